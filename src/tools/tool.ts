@@ -1,0 +1,37 @@
+import type * as v from "valibot";
+import type { Call } from "../mcp/types.ts";
+import type { Report } from "../report.ts";
+
+/**
+ * - `read` changes nothing.
+ * - `add` changes something, and takes nothing away.
+ * - `overwrite` can replace or remove what was there.
+ */
+export type Effect = "read" | "add" | "overwrite";
+
+export interface ToolCall extends Call {
+  /** When the answer is due, in epoch milliseconds. */
+  readonly deadline: number;
+}
+
+export type Input<Entries extends v.ObjectEntries> = v.InferOutput<v.StrictObjectSchema<Entries, undefined>>;
+
+export interface Tool<Services, Entries extends v.ObjectEntries = v.ObjectEntries> {
+  name: string;
+  description: string;
+  effect: Effect;
+  /** Whether it reaches beyond the sandbox. */
+  openWorld?: boolean;
+  /**
+   * For work that can outlast the deadline: it goes on, the call answers `pending`, and the same call joins it.
+   * When it succeeded in between, `rerun` does it again (it must be idempotent) and `collect` hands over its result.
+   */
+  slow?: "rerun" | "collect";
+  input: Entries;
+  run(input: Input<Entries>, services: Services, call: ToolCall): Promise<Report>;
+}
+
+/** Fixes the services of a group of tools, while each tool's input is still inferred. */
+export function toolsUsing<Services>() {
+  return <Entries extends v.ObjectEntries>(tool: Tool<Services, Entries>): Tool<Services> => tool;
+}
