@@ -1,0 +1,29 @@
+import { isLoopback } from "../auth/loopback.ts";
+import { invalid, toResponse } from "../mcp/jsonrpc.ts";
+
+/**
+ * Stops DNS rebinding and calls from other sites' pages. Gives the origin at which clients know this server, or the
+ * refusal.
+ */
+export function createGuard(allowedHosts: string[], publicUrl: string | undefined) {
+  return (request: Request): string | Response => {
+    // The URL is built from the Host header and already normalised, so slicing it does for parsing it.
+    const { url } = request;
+    const start = url.indexOf("//") + 2;
+    const host = url.slice(start, url.indexOf("/", start));
+    const colon = host.lastIndexOf(":");
+    const hostname = colon > host.lastIndexOf("]") ? host.slice(0, colon) : host;
+    if (!allowedHosts.includes(hostname)) {
+      return forbid(`The host ${hostname} is not allowed. If it is this server's name, add it to ALLOWED_HOSTS.`);
+    }
+    const origin = request.headers.get("origin");
+    if (origin !== null && origin !== publicUrl && !allowedHosts.includes(URL.parse(origin)?.hostname ?? "")) {
+      return forbid(`Pages at ${origin} may not call this server. Only those on ALLOWED_HOSTS may.`);
+    }
+    return publicUrl ?? (isLoopback(hostname) ? `http://${host}` : `https://${host.replace(/:443$/, "")}`);
+  };
+}
+
+function forbid(message: string): Response {
+  return toResponse(invalid(null, message, 403));
+}
