@@ -1,9 +1,10 @@
 import { Hono } from "hono";
-import { isSecret } from "../auth/secret.ts";
+import { createGate } from "../auth/gate.ts";
+import type { OAuthServer } from "../auth/oauth.ts";
 import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
 import { createEndpoint } from "../mcp/endpoint.ts";
-import { fail, INTERNAL_ERROR, invalid, toResponse } from "../mcp/jsonrpc.ts";
+import { crashed, refuse, toResponse } from "../mcp/jsonrpc.ts";
 import type { McpService } from "../mcp/types.ts";
 import { readBody } from "./body.ts";
 import { createGuard } from "./guard.ts";
@@ -18,10 +19,26 @@ export interface HttpSettings {
   redirectUris: string[];
 }
 
-const BODY_MB = 8;
+const MCP_BODY_MB = 8;
+/** Strangers reach the OAuth routes, so those take far less. */
+const OAUTH_BODY_KB = 32;
 
-export function createApp({ service, settings, log }: { service: McpService; settings: HttpSettings; log: Log }): Hono {
-  const guard = createGuard(settings.allowedHosts, settings.publicUrl);
+interface AppParts {
+  service: McpService;
+  settings: HttpSettings;
+  log: Log;
+}
+
+export function createApp({ service, settings, log }: AppParts): Hono {
+  const { authToken, allowedHosts, publicUrl, redirectUris } = settings;
+  let oauth: Promise<OAuthServer> | undefined;
+  // Loaded on first use, so that a server whose clients all send the owner's token never pays for it.
+  const loadOAuth = () => {
+    oauth ??= import("../auth/oauth.ts").then((module) => module.createOAuthServer({ authToken, redirectUris, log }));
+    return oauth;
+  };
+  const guard = createGuard(allowedHosts, publicUrl);
+  const gate = createGate(authToken, async (token, origin) => (await loadOAuth()).accessExpiry(token, origin));
   const answer = createEndpoint(service, log);
   const app = new Hono({ strict: false });
 
@@ -29,24 +46,32 @@ export function createApp({ service, settings, log }: { service: McpService; set
   app.all("/mcp", async ({ req: { raw: request } }) => {
     const origin = guard(request);
     if (typeof origin !== "string") return origin;
-    if (!isSecret(request.headers.get("authorization") ?? "", `Bearer ${settings.authToken}`)) {
-      return toResponse(invalid(null, "Send the header Authorization: Bearer <MCP_AUTH_TOKEN>.", 401));
-    }
+    const refusal = await gate(request.headers.get("authorization"), origin);
+    if (refusal) return refusal;
     if (request.method !== "POST") return new Response(null, { status: 405, headers: { allow: "POST" } });
-    const body = await readBody(request, BODY_MB * 1024 * 1024);
+    const body = await readBody(request, MCP_BODY_MB * 1024 * 1024);
     if (body !== undefined) return answer(body, request);
-    return toResponse(invalid(null, `The request body is over ${BODY_MB} MB. Send the content in smaller parts.`, 413));
+    return refuse(413, `The request body is over ${MCP_BODY_MB} MB. Send the content in smaller parts.`);
+  });
+
+  app.on(["GET", "POST"], ["/.well-known/*", "/oauth/*"], async (c) => {
+    const origin = guard(c.req.raw);
+    if (typeof origin !== "string") return origin;
+    const handle = (await loadOAuth()).routes.get(`${c.req.method} ${c.req.path}`);
+    if (!handle) return c.notFound();
+    const body = await readBody(c.req.raw, OAUTH_BODY_KB * 1024);
+    if (body === undefined) return refuse(413, `The request body is over ${OAUTH_BODY_KB} KB.`);
+    return handle({ origin, url: c.req.url, body });
   });
 
   app.get("/health", (c) => c.json({ status: "ok" }));
 
-  app.notFound(() => toResponse(invalid(null, "Nothing is here. The MCP endpoint is POST /mcp.", 404)));
+  app.notFound(() => refuse(404, "Nothing is here. The MCP endpoint is POST /mcp."));
 
   app.onError((error, { req }) => {
     // A client that hangs up halfway through its body is no bug.
     if (!req.raw.signal.aborted) log("error", "request crashed", { path: req.path, error: messageOf(error) });
-    const message = "Internal error. The server's log has the cause.";
-    return toResponse(fail(null, { status: 500, code: INTERNAL_ERROR, message }));
+    return toResponse(crashed(null, 500));
   });
 
   return app;

@@ -1,5 +1,5 @@
 import { isLoopback } from "../auth/loopback.ts";
-import { invalid, toResponse } from "../mcp/jsonrpc.ts";
+import { refuse } from "../mcp/jsonrpc.ts";
 
 /**
  * Stops DNS rebinding and calls from other sites' pages. Gives the origin at which clients know this server, or the
@@ -14,16 +14,12 @@ export function createGuard(allowedHosts: string[], publicUrl: string | undefine
     const colon = host.lastIndexOf(":");
     const hostname = colon > host.lastIndexOf("]") ? host.slice(0, colon) : host;
     if (!allowedHosts.includes(hostname)) {
-      return forbid(`The host ${hostname} is not allowed. If it is this server's name, add it to ALLOWED_HOSTS.`);
+      return refuse(403, `The host ${hostname} is not allowed. If it is this server's name, add it to ALLOWED_HOSTS.`);
     }
     const origin = request.headers.get("origin");
     if (origin !== null && origin !== publicUrl && !allowedHosts.includes(URL.parse(origin)?.hostname ?? "")) {
-      return forbid(`Pages at ${origin} may not call this server. Only those on ALLOWED_HOSTS may.`);
+      return refuse(403, `Pages at ${origin} may not call this server. Only those on ALLOWED_HOSTS may.`);
     }
     return publicUrl ?? (isLoopback(hostname) ? `http://${host}` : `https://${host.replace(/:443$/, "")}`);
   };
-}
-
-function forbid(message: string): Response {
-  return toResponse(invalid(null, message, 403));
 }

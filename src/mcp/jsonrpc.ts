@@ -1,10 +1,10 @@
 import * as v from "valibot";
 
 export const PARSE_ERROR = -32700;
-export const INVALID_REQUEST = -32600;
+const INVALID_REQUEST = -32600;
 export const METHOD_NOT_FOUND = -32601;
 export const INVALID_PARAMS = -32602;
-export const INTERNAL_ERROR = -32603;
+const INTERNAL_ERROR = -32603;
 export const HEADER_MISMATCH = -32020;
 export const UNSUPPORTED_VERSION = -32022;
 
@@ -57,6 +57,15 @@ export function fail(id: Id | null, { status, ...error }: Failure): Answer {
 
 export function invalid(id: Id | null, message: string, status = 400): Answer {
   return fail(id, { status, code: INVALID_REQUEST, message });
+}
+
+export function crashed(id: Id | null, status: number): Answer {
+  return fail(id, { status, code: INTERNAL_ERROR, message: "Internal error. The server's log has the cause." });
+}
+
+/** Turns a request away before its body, and so its id, is read. */
+export function refuse(status: number, message: string): Response {
+  return toResponse(invalid(null, message, status));
 }
 
 /** Headers in a plain object keep the Node adapter on its fast path. */

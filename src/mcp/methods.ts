@@ -5,9 +5,9 @@ import { headOf } from "../report.ts";
 import { type Era, negotiate, VERSIONS } from "./eras.ts";
 import {
   type Answer,
+  crashed,
   fail,
   Id,
-  INTERNAL_ERROR,
   INVALID_PARAMS,
   JsonObject,
   METHOD_NOT_FOUND,
@@ -61,11 +61,7 @@ export function createDispatch({ name, version, instructions, tools }: McpServic
       return succeed(id, serialise(await tool.call(args, call), era));
     } catch (error) {
       if (!call.signal.aborted) log("error", "tool crashed", { tool: tool.name, error: messageOf(error) });
-      return fail(id, {
-        status: 200,
-        code: INTERNAL_ERROR,
-        message: "Internal error. The server's log has the cause.",
-      });
+      return crashed(id, 200);
     } finally {
       call.progressToken = undefined;
     }
