@@ -1,0 +1,78 @@
+import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, join } from "node:path";
+import { confinement } from "./bubblewrap.ts";
+import { SYSTEM_PATH } from "./host.ts";
+import type { SandboxRecord } from "./records.ts";
+import { findTools, isWithin } from "./tools.ts";
+
+/** Only what programs need to run. /etc/profile stays out, since Debian's resets the PATH of a login shell. */
+const ETC_NAMES =
+  /^(alternatives|ld\.so\..*|ca-certificates|crypto-policies|localtime|os-release|protocols|services|mime\.types|fonts|terminfo|php.*|python3.*|perl|java.*|chromium.*)$/;
+const CERTIFICATES = ["ssl", "pki/tls"]
+  .flatMap((folder) => ["certs", "cert.pem", "openssl.cnf"].map((name) => `/etc/${folder}/${name}`))
+  .concat("/etc/pki/ca-trust");
+
+/** Where /usr holds settings and people's projects. */
+const PRIVATE_IN_USR = ["/usr/etc", "/usr/src", "/usr/local/etc", "/usr/local/src"];
+
+/** Tools under /root or /tmp are mounted elsewhere, because those two are the sandbox's own. */
+function mountPoint(path: string): string {
+  return isWithin(path, "/root") || isWithin(path, "/tmp") ? `/host${path}` : path;
+}
+
+/** The files of /etc that a sandbox does not take from the host. */
+export function ownEtc({ network }: SandboxRecord): Record<string, string> {
+  return {
+    passwd: "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
+    group: "root:x:0:\nnogroup:x:65534:\n",
+    hosts: "127.0.0.1 localhost sandbox\n::1 ip6-localhost\n",
+    "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+    // slirp4netns forwards this address to the host's resolver.
+    ...(network === "ISOLATED" && { "resolv.conf": "nameserver 10.0.2.3\n" }),
+  };
+}
+
+/** Bubblewrap's options for a sandbox, and the pairs of paths that its init links. */
+export function describeView(folder: string, record: SandboxRecord, host: { dataDir: string; path: string }) {
+  const secret = [homedir(), host.dataDir].filter(existsSync).map((path) => realpathSync(path));
+  const tools = findTools(process.execPath, host.path, [...secret, ...secret.map((path) => join(path, ".local"))]);
+  const etc = readdirSync("/etc").flatMap((name) => (ETC_NAMES.test(name) ? [`/etc/${name}`] : []));
+  const shown = [...etc, ...CERTIFICATES, "/usr/local/etc/php", ...tools.paths];
+  if (record.network === "PRIVATE") shown.push("/etc/resolv.conf");
+  const hidden = [...secret, ...PRIVATE_IN_USR.filter(existsSync).map((path) => realpathSync(path))].filter((path) =>
+    ["/usr", ...shown].some((parent) => isWithin(path, parent)),
+  );
+  const mounts = [
+    ...shown.map((path) => ({ path, option: ["--ro-bind-try", path] })),
+    ...hidden.map((path) => ({ path, option: ["--tmpfs"] })),
+  ].sort((a, b) => a.path.length - b.path.length);
+
+  const bins = tools.paths.filter((path) => basename(path) === "bin").map(mountPoint);
+  const variables = {
+    PATH: ["/root/.local/bin", "/host/bin", ...bins, SYSTEM_PATH].join(":"),
+    HOME: "/root",
+    USER: "root",
+    SHELL: "/bin/bash",
+    LANG: "C.UTF-8",
+    // Node's own prefix is read-only, and without capabilities no file can be given to another owner.
+    NPM_CONFIG_PREFIX: "/root/.local",
+    TAR_OPTIONS: "--no-same-owner",
+    COMPOSER_ALLOW_SUPERUSER: "1",
+    ...record.variables,
+  };
+  const options = [
+    ...confinement(),
+    ...(record.network === "ISOLATED" ? ["--unshare-net"] : []),
+    ...["--as-pid-1", "--hostname", "sandbox", "--chdir", "/", "--tmpfs", "/run", "--symlink", "/tmp", "/var/tmp"],
+    ...mounts.flatMap(({ path, option }) => [...option, mountPoint(path)]),
+    ...[...tools.commands].flatMap(([name, file]) => ["--symlink", mountPoint(file), `/host/bin/${name}`]),
+    ...Object.keys(ownEtc(record)).flatMap((name) => ["--ro-bind", join(folder, `etc.${name}`), `/etc/${name}`]),
+    ...["/root", "/tmp"].flatMap((path) => ["--bind", join(folder, "disk", path), path]),
+    // What is written off the disk would be lost when the sandbox stops, so it fails instead.
+    ...["/", ...hidden].flatMap((path) => ["--remount-ro", mountPoint(path)]),
+    ...Object.entries(variables).flatMap((variable) => ["--setenv", ...variable]),
+  ];
+  const links = tools.paths.flatMap((path) => (mountPoint(path) === path ? [] : [mountPoint(path), path]));
+  return { options, links };
+}
