@@ -1,0 +1,70 @@
+import { Sandbox } from "railway";
+import { UserError } from "../../errors.ts";
+import type { Backend } from "../backend.ts";
+import { createCreator } from "./create.ts";
+import { refused } from "./failures.ts";
+import { openPipe } from "./pipe.ts";
+import { createSandboxes, type Options } from "./sandboxes.ts";
+import type { Timing } from "./timing.ts";
+
+/** Railway keeps each built template as a checkpoint, named by its hash. */
+const isTemplate = (name: string) => /^[0-9a-f]{64}$/i.test(name.trim());
+
+export function createBackend(options: Options, packages: string[], timing: Timing): Backend {
+  const sandboxes = createSandboxes(options, timing);
+
+  async function destroy(id: string): Promise<void> {
+    await sandboxes.use(id, (sandbox) => sandbox.destroy(), {
+      async relay(_, send) {
+        const data = await send();
+        if (data.sandboxDestroy === null) throw sandboxes.forget(id);
+        return data;
+      },
+    });
+    sandboxes.forget(id);
+  }
+
+  return {
+    list: sandboxes.list,
+    create: createCreator(options, sandboxes, destroy, packages, timing),
+    destroy,
+
+    async heartbeat(id) {
+      sandboxes.note((await sandboxes.use(id, (sandbox) => sandbox.heartbeat())).toJSON());
+    },
+
+    async checkpoints() {
+      const all = await Sandbox.checkpoints(await options());
+      return all.flatMap(({ key, createdAt }) =>
+        isTemplate(key) ? [] : { name: key, createdAt: Date.parse(createdAt) },
+      );
+    },
+
+    async checkpoint(id, name) {
+      if (isTemplate(name)) throw new UserError("Railway reserves names of 64 hex digits. Choose another name.");
+      await sandboxes.use(id, (sandbox) => sandbox.checkpoint(name));
+    },
+
+    async deleteCheckpoint(name) {
+      if (isTemplate(name)) return false;
+      let deleted = false;
+      const watched = await options(async (_, send) => {
+        const data = await send();
+        deleted = data.sandboxCheckpointDelete === true;
+        return data;
+      });
+      try {
+        // A checkpoint's id is its name.
+        await Sandbox.deleteCheckpoint(name, watched);
+      } catch (error) {
+        if (!refused(error, /checkpoint not found/i)) throw error;
+      }
+      return deleted;
+    },
+
+    async open(id, program, listener) {
+      const info = await sandboxes.running(id);
+      return { pipe: await openPipe(sandboxes, id, program, listener, timing), info };
+    },
+  };
+}

@@ -1,0 +1,125 @@
+import { type CreateOptions, Sandbox, SandboxFailedError, SandboxNotFoundError, SandboxTimeoutError } from "railway";
+import * as v from "valibot";
+import { hasCode, messageOf, UserError } from "../../errors.ts";
+import type { Creation, SandboxInfo } from "../backend.ts";
+import type { Relay } from "./api.ts";
+import { createBuilds } from "./builds.ts";
+import { Outage, refused } from "./failures.ts";
+import { createPoller } from "./polls.ts";
+import type { Options, Sandboxes } from "./sandboxes.ts";
+import type { Timing } from "./timing.ts";
+
+const Created = v.object({ sandboxCreate: v.object({ id: v.string() }) });
+
+export function createCreator(
+  options: Options,
+  sandboxes: Sandboxes,
+  destroy: (id: string) => Promise<void>,
+  packages: string[],
+  timing: Timing,
+): (creation: Creation) => Promise<SandboxInfo> {
+  const builds = createBuilds(options, packages, timing);
+  /** What the plan allows in place of each time-out that it has refused. */
+  const allowedMinutes = new Map<number | undefined, number>();
+
+  /** Sends one create, and waits for its sandbox. One that never runs is destroyed, so that it is not billed. */
+  async function boot(start: (relay: Relay) => Promise<Sandbox>): Promise<Sandbox> {
+    let id: string | undefined;
+    let poll: ReturnType<typeof createPoller> | undefined;
+    try {
+      return await start(async (operation, send) => {
+        if (operation === "RailwaySandboxTemplateBuild") return { sandboxTemplateBuild: { status: "READY" } };
+        if (poll) return poll(send);
+        const data = await send();
+        if (!v.is(Created, data)) throw new Outage("Railway's answer named no sandbox");
+        id = data.sandboxCreate.id;
+        poll = createPoller(timing.bootPoll);
+        return data;
+      });
+    } catch (error) {
+      if (id === undefined) throw error instanceof Outage ? unknownOutcome(error) : error;
+      const removed = await destroy(id).then(
+        () => true,
+        (failure) => hasCode(failure, "gone"),
+      );
+      throw neverRan(id, error, removed);
+    }
+  }
+
+  async function fromTemplate(wanted: CreateOptions, rebuild = true): Promise<Sandbox> {
+    const region = wanted.region ?? "";
+    const template = await builds.get(region);
+    try {
+      return await boot(async (relay) => Sandbox.create(template, { ...(await options(relay)), ...wanted }));
+    } catch (error) {
+      if (refused(error, /idleTimeoutMinutes/)) throw error;
+      // Railway drops a build after about a week. Whichever way it says so, the next create asks for it again.
+      builds.forget(region);
+      if (rebuild && refused(error, /template|checkpoint|snapshot/i)) return fromTemplate(wanted, false);
+      throw error;
+    }
+  }
+
+  async function from(source: Creation["source"], wanted: CreateOptions): Promise<Sandbox> {
+    if (!source) return fromTemplate(wanted);
+    // Finding out the token's kind comes first, so that its failure is not taken for the create's.
+    await options();
+    if ("forkOf" in source) return boot((relay) => sandboxes.use(source.forkOf, (it) => it.fork(wanted), { relay }));
+    return boot(async (relay) => Sandbox.create(source.checkpoint, { ...(await options(relay)), ...wanted }));
+  }
+
+  return async (creation) => {
+    const wanted = sdkOptions(creation);
+    const preferred = creation.preferredIdleMinutes;
+    const attempt = async () => {
+      const idleTimeoutMinutes = creation.options.idleTimeoutMinutes ?? allowedMinutes.get(preferred) ?? preferred;
+      return sandboxes.note((await from(creation.source, { ...wanted, idleTimeoutMinutes })).toJSON());
+    };
+    try {
+      return await attempt();
+    } catch (error) {
+      const most = refused(error, /idleTimeoutMinutes must be between \d+ and (\d+)/)?.[1];
+      if (!most || creation.options.idleTimeoutMinutes !== undefined) throw error;
+      allowedMinutes.set(preferred, Number(most));
+      return attempt();
+    }
+  };
+}
+
+function sdkOptions({ options, variables }: Creation): CreateOptions {
+  const { networkIsolation, cpu, memoryGB, ports = [] } = options;
+  const region = options.region?.trim().toLowerCase() || undefined;
+  // The region becomes part of the template, where Railway would expand a reference to a secret.
+  if (region && !/^[a-z0-9-]+$/.test(region)) {
+    throw new UserError("region must be the id of a Railway region, such as us-west2.");
+  }
+  if (ports.length > 0 && networkIsolation !== "PRIVATE") {
+    throw new UserError('Railway publishes ports only with networkIsolation "PRIVATE". Add that, or leave out ports.');
+  }
+  if ([cpu, memoryGB].some((size) => size !== undefined && !(size > 0))) {
+    throw new UserError("cpu and memoryGB must be more than 0. Leave them out for the plan's default.");
+  }
+  return {
+    networkIsolation,
+    region,
+    resources: cpu || memoryGB ? { cpu, memoryGB } : undefined,
+    domains: ports.length > 0 ? [...new Set(ports)].map((port) => ({ port })) : undefined,
+    env: variables,
+  };
+}
+
+function unknownOutcome({ what }: Outage): UserError {
+  return new UserError(
+    `${what}, so it is unknown whether the sandbox was created, and the request was not repeated. ` +
+      "Look in sandbox_list for a new sandbox, and use or destroy it, before you try again.",
+  );
+}
+
+function neverRan(id: string, error: unknown, removed: boolean): UserError {
+  const failed = [SandboxFailedError, SandboxNotFoundError].some((kind) => error instanceof kind);
+  let why = messageOf(error);
+  if (failed || hasCode(error, "gone")) why = "It failed to start. Try again.";
+  if (error instanceof SandboxTimeoutError) why = "It was still starting after five minutes. Try again.";
+  const rest = removed ? "It has been destroyed." : "It may still be billed: remove it with sandbox_destroy.";
+  return new UserError(`Railway created sandbox ${id}, but it was not seen to run. ${why} ${rest}`);
+}

@@ -1,0 +1,55 @@
+import { UserError } from "../../errors.ts";
+import { headOf } from "../../report.ts";
+
+/** Railway answered, and said no. Its errors share one code, so `said` is all there is to tell them apart. */
+export class Refusal extends UserError {
+  readonly said: string;
+
+  constructor(said: string) {
+    super(`Railway refused: "${headOf(said, 500)}". ${adviceOn(said)}`);
+    this.said = said;
+  }
+}
+
+/** No usable answer came, so the request may or may not have taken effect. */
+export class Outage extends UserError {
+  readonly what: string;
+
+  constructor(what: string) {
+    super(`${what}. Try again in a moment; if it goes on, see https://status.railway.com.`);
+    this.what = what;
+  }
+}
+
+const ADVICE: [RegExp, string][] = [
+  [
+    /not authorized|unauthorized|forbidden|token not found/i,
+    "The server's Railway token is wrong, revoked, or has no access there. " +
+      "Check RAILWAY_TOKEN (or RAILWAY_API_TOKEN) and RAILWAY_ENVIRONMENT_ID, then restart the server.",
+  ],
+  [/idleTimeoutMinutes/, "Give an idleTimeoutMinutes that the plan allows, or leave it out."],
+  [/checkpoint not found/i, "sandbox_list shows the checkpoints that exist."],
+  [
+    /^(?=.*checkpoint)(?=.*(limit|quota|maximum|too many))/is,
+    "Delete a checkpoint that is no longer needed (sandbox_list shows them), or move to a larger Railway plan.",
+  ],
+  [
+    /^(?=.*sandboxes)(?=.*(limit|quota|maximum|too many))/is,
+    "Destroy a sandbox that is no longer needed (sandbox_list shows them), or move to a larger Railway plan.",
+  ],
+];
+
+function adviceOn(said: string): string {
+  return ADVICE.find(([pattern]) => pattern.test(said))?.[1] ?? "Correct what it names, and try again.";
+}
+
+export function refused(error: unknown, pattern: RegExp): RegExpExecArray | null {
+  return error instanceof Refusal ? pattern.exec(error.said) : null;
+}
+
+export function gone(id: string): UserError {
+  return new UserError(
+    `Sandbox ${id} does not exist, or was destroyed. sandbox_list shows the live ones, and the checkpoints.`,
+    "gone",
+  );
+}

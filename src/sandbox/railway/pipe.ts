@@ -1,0 +1,96 @@
+import { ExecControlUnsupportedError, type ExecHandle, RailwayConnectionError } from "railway";
+import { messageOf, UserError } from "../../errors.ts";
+import { showDuration, tailOf } from "../../report.ts";
+import type { Pipe, PipeListener } from "../backend.ts";
+import { quote } from "./quote.ts";
+import type { Sandboxes } from "./sandboxes.ts";
+import { createSockets } from "./socket.ts";
+import type { Timing } from "./timing.ts";
+
+const STDERR_CHARS = 2000;
+
+/** One exec, which costs one request: its shell token. */
+export async function openPipe(
+  sandboxes: Sandboxes,
+  id: string,
+  program: string,
+  listener: PipeListener,
+  timing: Timing,
+): Promise<Pipe> {
+  const { webSocketImpl, release } = createSockets();
+  let closed = false;
+  let heard = false;
+  let stderr = "";
+
+  /** After output, this is an ordinary drop and costs nothing: the next open finds out whether the sandbox is gone. */
+  async function failure(what: string): Promise<UserError> {
+    const said = stderr.trim() && ` Its last error output:\n${stderr.trim()}`;
+    if (heard) return new UserError(`The connection to sandbox ${id} ended (${what}). Try again.${said}`, "dropped");
+    const advice = "Try again; if it goes on, the sandbox needs a working `node` in a login shell.";
+    return sandboxes.diagnose(id, new UserError(`Could not connect to sandbox ${id} (${what}). ${advice}${said}`));
+  }
+
+  const connecting = new AbortController();
+  const deadline = setTimeout(() => connecting.abort(), timing.request);
+  let exec: ExecHandle;
+  try {
+    ({ exec } = await sandboxes.use(
+      id,
+      async (sandbox) => {
+        const exec = sandbox.exec(`exec node -e ${quote(program)}`, {
+          stdin: true,
+          ephemeral: true,
+          captureOutput: false,
+          cwd: "/root",
+          env: { HOME: "/root" },
+          signal: connecting.signal,
+          onStdout(text) {
+            heard = true;
+            if (!closed) listener.onText(text);
+          },
+          onStderr(text) {
+            stderr = tailOf(stderr + text, STDERR_CHARS);
+          },
+        });
+        // An empty write sends nothing, and resolves once the command has been sent.
+        await exec.stdin.write("");
+        return { exec };
+      },
+      { webSocketImpl },
+    ));
+  } catch (error) {
+    release();
+    if (connecting.signal.aborted) {
+      throw new UserError(
+        `Railway did not connect to sandbox ${id} within ${showDuration(timing.request)}. Try again.`,
+      );
+    }
+    throw error instanceof UserError ? error : await failure(describe(error));
+  } finally {
+    clearTimeout(deadline);
+  }
+
+  void exec
+    .then(({ exitCode }) => `its runner exited with code ${exitCode}`, describe)
+    .then(async (what) => {
+      release();
+      if (closed) return;
+      const reason = await failure(what);
+      if (!closed) listener.onClose(reason);
+    });
+
+  return {
+    // A write fails only on a socket that is closed or stalled, and `onClose` reports that.
+    write: (text) => exec.stdin.write(text).catch(release),
+    close() {
+      closed = true;
+      release();
+    },
+  };
+}
+
+function describe(error: unknown): string {
+  if (error instanceof ExecControlUnsupportedError) return "Railway's proxy closed the socket, or takes no stdin";
+  if (error instanceof RailwayConnectionError && error.closeCode) return `socket closed with code ${error.closeCode}`;
+  return messageOf(error);
+}

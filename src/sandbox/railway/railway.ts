@@ -1,0 +1,34 @@
+import type { Backend } from "../backend.ts";
+import { type ApiSettings, createApi } from "./api.ts";
+import { createBackend } from "./backend.ts";
+import { createResolver, type Scope, type ScopeSettings } from "./scope.ts";
+import { TIMING, type Timing } from "./timing.ts";
+
+export interface RailwaySettings extends ApiSettings, ScopeSettings {
+  /** Debian packages to add to the template. */
+  packages: string[];
+}
+
+export interface Railway {
+  /** The same backend, with what it has learned, for the same environment. */
+  backend(environmentId: string): Backend;
+  resolveEnvironment(scope: Scope): Promise<string>;
+  identify(): Promise<{ kind: "project" | "account"; environmentId?: string }>;
+}
+
+/** Makes no request until it is used. */
+export function createRailway(settings: RailwaySettings, timing: Timing = TIMING): Railway {
+  const api = createApi(settings, timing);
+  const backends = new Map<string, Backend>();
+  return {
+    backend(environmentId) {
+      const backend =
+        backends.get(environmentId) ??
+        createBackend((relay) => api.options(environmentId, relay), settings.packages, timing);
+      backends.set(environmentId, backend);
+      return backend;
+    },
+    resolveEnvironment: createResolver(api, settings),
+    identify: api.identify,
+  };
+}

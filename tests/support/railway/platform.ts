@@ -1,0 +1,190 @@
+import { createHash, randomUUID } from "node:crypto";
+import { join } from "node:path";
+import { copyDisk, createMachine, removeFolder } from "./machine.ts";
+
+export const PLANS = {
+  free: { defaultIdle: 5, maxIdle: 5, never: false, sandboxes: 10 },
+  hobby: { defaultIdle: 30, maxIdle: 120, never: false, sandboxes: 50 },
+  pro: { defaultIdle: 30, maxIdle: 120, never: true, sandboxes: 100 },
+};
+
+const REGION = "us-west2";
+
+/** An error that the API reports in its answer. Any other is a bug in the fake. */
+export class ApiError extends Error {}
+
+export const isLive = ({ status }) => status === "RUNNING" || status === "CREATING";
+const hashOf = ({ instructions, variables }) =>
+  createHash("sha256")
+    .update(JSON.stringify([instructions, variables]))
+    .digest("hex");
+
+/** Sandboxes, checkpoints and builds, with no notion of a network. */
+export function createPlatform(folder, options) {
+  const sandboxes = new Map();
+  const checkpoints = new Map();
+  const builds = new Map();
+  const work = new Set();
+  let clock = 0;
+  let closed = false;
+
+  const plan = () => PLANS[options.plan] ?? options.plan;
+  const inEnvironment = (map, id) => [...map.values()].filter((it) => it.environmentId === id).reverse();
+  const newFolder = () => join(folder, randomUUID().slice(0, 8));
+
+  function now() {
+    clock = Math.max(clock + 1, Date.now());
+    return new Date(clock).toISOString();
+  }
+
+  /** Work on the disk, which `close` waits for. */
+  function track(promise) {
+    const done = () => work.delete(promise);
+    work.add(promise);
+    promise.then(done, done);
+    return promise;
+  }
+
+  function add(environmentId, fields) {
+    const sandbox = {
+      id: randomUUID(),
+      environmentId,
+      networkIsolation: "ISOLATED",
+      domains: [],
+      region: REGION,
+      idleTimeoutMinutes: null,
+      createdAt: now(),
+      connections: new Set(),
+      ...fields,
+    };
+    sandboxes.set(sandbox.id, sandbox);
+    return sandbox;
+  }
+
+  function touch(sandbox) {
+    clearTimeout(sandbox.timer);
+    if (!sandbox.idleTimeoutMinutes) return;
+    sandbox.timer = setTimeout(() => destroy(sandbox), sandbox.idleTimeoutMinutes * options.minuteMs).unref();
+  }
+
+  async function destroy(sandbox, status = "DESTROYED") {
+    if (!isLive(sandbox)) return;
+    clearTimeout(sandbox.timer);
+    Object.assign(sandbox, { status, idleTimeoutMinutes: null });
+    for (const connection of sandbox.connections) connection.close(1011, "session ended");
+    // A copy of the disk that is under way finishes first.
+    await track(Promise.allSettled([sandbox.made, sandbox.copying]).then(() => sandbox.machine?.destroy()));
+  }
+
+  function running(environmentId, id) {
+    const sandbox = sandboxes.get(id);
+    if (sandbox?.environmentId !== environmentId) throw new ApiError("Sandbox not found");
+    if (sandbox.status !== "RUNNING") throw new ApiError(`Sandbox is not running (${sandbox.status})`);
+    return sandbox;
+  }
+
+  function sourceOf({ environmentId, sourceSandboxId, template }) {
+    if (sourceSandboxId) {
+      const { machine, region } = running(environmentId, sourceSandboxId);
+      return { folder: machine.folder, region };
+    }
+    if (!template) return {};
+    const checkpoint = checkpoints.get(`${environmentId}/${template.name ?? hashOf(template)}`);
+    if (!checkpoint) throw new ApiError("Sandbox checkpoint not found");
+    return checkpoint;
+  }
+
+  async function create(input) {
+    const { defaultIdle, maxIdle, never, sandboxes: most } = plan();
+    const { environmentId, networkIsolation = "ISOLATED", publicDomains = [] } = input;
+    const idle = Math.max(0, input.idleTimeoutMinutes ?? defaultIdle);
+    if (closed) throw new ApiError("Problem processing request");
+    if (idle > maxIdle || (idle === 0 && !never)) {
+      throw new ApiError(`idleTimeoutMinutes must be between 1 and ${maxIdle} minutes`);
+    }
+    if (publicDomains.length > 0 && networkIsolation !== "PRIVATE") throw new ApiError("Domains require PRIVATE");
+    if (inEnvironment(sandboxes, environmentId).filter(isLive).length >= most) {
+      throw new ApiError(`This environment has reached its limit of ${most} sandboxes`);
+    }
+    const source = sourceOf(input);
+    const region = input.region ?? source.region ?? REGION;
+    if (source.region && source.region !== region) throw new ApiError(`The source is in region ${source.region}`);
+
+    const sandbox = add(environmentId, {
+      status: "CREATING",
+      idleTimeoutMinutes: idle,
+      networkIsolation,
+      region,
+      input,
+    });
+    sandbox.domains = publicDomains.map(({ port }) => ({
+      prefix: "app",
+      port,
+      domain: `app-${port}-${sandbox.id.slice(0, 8)}.up.railway.test`,
+    }));
+    sandbox.made = createMachine(newFolder(), { ...options, source: source.folder }).then((machine) => {
+      sandbox.machine = machine;
+    });
+    await track(sandbox.made);
+    const boot = () => {
+      if (options.failBoots) return void destroy(sandbox, "FAILED");
+      if (!isLive(sandbox)) return;
+      sandbox.status = "RUNNING";
+      touch(sandbox);
+    };
+    if (options.bootMs) setTimeout(boot, options.bootMs).unref();
+    else boot();
+    return sandbox;
+  }
+
+  function save(environmentId, key, fields) {
+    const checkpoint = { id: key, key, environmentId, createdAt: now(), ...fields };
+    deleteCheckpoint(environmentId, key);
+    checkpoints.set(`${environmentId}/${key}`, checkpoint);
+    return checkpoint;
+  }
+
+  /** The folder stays until `close`, since a sandbox may be booting from it. */
+  const deleteCheckpoint = (environmentId, key) => checkpoints.delete(`${environmentId}/${key}`);
+
+  async function checkpoint(environmentId, id, name) {
+    const sandbox = running(environmentId, id);
+    if (!/^[\w.-]+$/.test(name) || /^[0-9a-f]{64}$/.test(name)) throw new ApiError("Invalid checkpoint name");
+    const others = inEnvironment(checkpoints, environmentId).filter((it) => it.folder && it.key !== name);
+    if (others.length >= plan().sandboxes) {
+      throw new ApiError(`This environment has reached its limit of ${plan().sandboxes} checkpoints`);
+    }
+    const copy = newFolder();
+    sandbox.copying = track(copyDisk(sandbox.machine.folder, copy));
+    await sandbox.copying;
+    return save(environmentId, name, { folder: copy, region: sandbox.region });
+  }
+
+  /** The steps are recorded, not run: a fake sandbox has the host's tools. */
+  function build(environmentId, input) {
+    const id = hashOf(input);
+    const key = `${environmentId}/${id}`;
+    if (checkpoints.has(key) || builds.get(key)?.status === "BUILDING") return builds.get(key);
+    const started = { id, environmentId, status: "BUILDING", input };
+    builds.set(key, started);
+    const finish = () => {
+      started.status = options.failBuilds ? "FAILED" : "READY";
+      if (!options.failBuilds) save(environmentId, id, { region: input.region ?? REGION });
+    };
+    if (options.buildMs) setTimeout(finish, options.buildMs).unref();
+    else finish();
+    return started;
+  }
+
+  async function close() {
+    closed = true;
+    await Promise.all([...sandboxes.values()].map((sandbox) => destroy(sandbox)));
+    await Promise.allSettled(work);
+    await removeFolder(folder);
+  }
+
+  return {
+    ...{ sandboxes, checkpoints, builds, inEnvironment, add, touch, running },
+    ...{ create, destroy, checkpoint, deleteCheckpoint, build, close },
+  };
+}
