@@ -53,3 +53,20 @@ export function readFixture(name) {
     .map((entry) => join(entry.parentPath, entry.name));
   return Object.fromEntries(paths.map((path) => [relative(root, path), readFileSync(path)]));
 }
+
+/** Undefined when the commits conflict. */
+export const mergedTree = (gitDir, base, head) => tryGit(gitDir, ["merge-tree", "--write-tree", base, head]);
+
+/** The commit that the base branch moves to. */
+export function mergeCommits(gitDir, { base, head, method, message }) {
+  if (method !== "rebase") {
+    const parents = method === "squash" ? ["-p", base] : ["-p", base, "-p", head];
+    return git(gitDir, ["commit-tree", mergedTree(gitDir, base, head), ...parents, "-m", message]);
+  }
+  const worktree = join(gitDir, "rebasing");
+  git(gitDir, ["worktree", "add", "--detach", worktree, head]);
+  execFileSync("git", ["rebase", "--force-rebase", base], { cwd: worktree, env: GIT_ENV, stdio: "pipe" });
+  const rebased = resolve(join(worktree, ".git"), "HEAD");
+  git(gitDir, ["worktree", "remove", "--force", worktree]);
+  return rebased;
+}

@@ -4,7 +4,11 @@ import { rm } from "node:fs/promises";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { actionRoutes, addCheckRun, addRun, addStatus, serveLog } from "./actions.ts";
 import { git, readFixture, resolve, writeCommit } from "./git.ts";
+import { addComment, addIssue, addReview, addReviewComment, issueOf, issueRoutes } from "./issues.ts";
+import { addPull, pullRoutes } from "./pulls.ts";
+import { serveRest } from "./rest.ts";
 import { GIT_PATH, serveGit } from "./smart-http.ts";
 
 const BARE_CONFIG = `[uploadpack]
@@ -15,27 +19,71 @@ hideRefs = refs/pull
 autogc = false
 `;
 
-/** A GitHub on loopback, over real bare repositories. */
-export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly" } = {}) {
-  const root = mkdtempSync(join(tmpdir(), "fake-github-"));
-  const repositories = new Map();
+const routes = {
+  "GET ": ({ repository: { id, fullName, defaultBranch, mergeMethods, ...repository } }) => ({
+    body: {
+      id,
+      full_name: fullName,
+      private: Boolean(repository.private),
+      default_branch: defaultBranch,
+      permissions: { admin: true, push: true, pull: true },
+      allow_squash_merge: mergeMethods.includes("squash"),
+      allow_merge_commit: mergeMethods.includes("merge"),
+      allow_rebase_merge: mergeMethods.includes("rebase"),
+    },
+  }),
+  ...issueRoutes,
+  ...pullRoutes,
+  ...actionRoutes,
+};
+
+/**
+ * A GitHub on loopback, over real bare repositories. A `fineGrained` token cannot read check runs, and without
+ * `asyncMerge` it is an older GitHub Enterprise Server.
+ */
+export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fineGrained, asyncMerge = true } = {}) {
+  let lastId = 1000;
+  let skew = 0;
+  const hub = {
+    token,
+    fineGrained,
+    asyncMerge,
+    root: mkdtempSync(join(tmpdir(), "fake-github-")),
+    /** By lower-case name, former names included. */
+    repositories: new Map(),
+    faults: [],
+    children: new Set(),
+    all: () => [...new Set(hub.repositories.values())],
+    nextId: () => ++lastId,
+    now: () => Date.now() + skew,
+    time: () => new Date(hub.now()).toISOString().replace(/\.\d+/, ""),
+  };
   /** Each is `{ method, path, headers, status }`. The path includes the query. */
   const requests = [];
+  const servers = [];
 
-  const server = createServer((request, response) => {
-    const record = { method: request.method, path: request.url, headers: request.headers, status: undefined };
-    requests.push(record);
-    response.on("finish", () => Object.assign(record, { status: response.statusCode }));
-    const url = new URL(request.url, serverUrl);
-    const [, fullName, endpoint] = GIT_PATH.exec(url.pathname) ?? [];
-    if (!endpoint) return response.writeHead(404).end();
-    serveGit({ request, response, url, repository: repositories.get(fullName.toLowerCase()), endpoint, token });
+  async function listen(serve) {
+    const server = createServer((request, response) => {
+      const record = { method: request.method, path: request.url, headers: request.headers, status: undefined };
+      requests.push(record);
+      response.on("finish", () => Object.assign(record, { status: response.statusCode }));
+      serve({ request, response, hub, url: new URL(request.url, hub.serverUrl) });
+    });
+    servers.push(server);
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    return `http://127.0.0.1:${server.address().port}`;
+  }
+
+  hub.storageUrl = await listen(serveLog);
+  hub.serverUrl = await listen((call) => {
+    const [, fullName, endpoint] = GIT_PATH.exec(call.url.pathname) ?? [];
+    if (!endpoint) return serveRest({ ...call, routes });
+    serveGit({ ...call, repository: hub.repositories.get(fullName.toLowerCase()), endpoint, token });
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const serverUrl = `http://127.0.0.1:${server.address().port}`;
+  hub.apiUrl = `${hub.serverUrl}/api/v3`;
 
   function named(fullName) {
-    const repository = repositories.get(fullName.toLowerCase());
+    const repository = hub.repositories.get(fullName.toLowerCase());
     if (!repository) throw new Error(`The fake GitHub has no repository ${fullName}`);
     return repository;
   }
@@ -47,28 +95,67 @@ export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly" } = {
     return writeCommit(gitDir, { branch, parent, files, message });
   }
 
-  /** Returns the first commit's sha. */
-  function addRepository(fullName, { fixture, files, defaultBranch = "main", empty, ...settings } = {}) {
-    const gitDir = mkdtempSync(join(root, "repository-"));
+  /**
+   * Returns the first commit's sha. Other settings: `private`, `ci` (a shell command, run in a checkout of each commit
+   * whose checks are asked for), `mergeMethods`, `mergeQueue`, `requireReview` and `requireUpToDate`.
+   */
+  function addRepository(fullName, { fixture, files, defaultBranch = "main", empty, forkOf, ...settings } = {}) {
+    const gitDir = mkdtempSync(join(hub.root, "repository-"));
     git(gitDir, ["init", "--bare", "--template=", `--initial-branch=${defaultBranch}`]);
     appendFileSync(join(gitDir, "config"), BARE_CONFIG);
-    repositories.set(fullName.toLowerCase(), { fullName, gitDir, defaultBranch, ...settings });
-    if (empty) return undefined;
+    const parent = forkOf && named(forkOf);
+    const state = { id: hub.nextId(), issues: [], runs: [], checkRuns: [], statuses: [], results: {} };
+    const rules = { mergeMethods: ["merge", "squash", "rebase"], ...settings };
+    hub.repositories.set(fullName.toLowerCase(), { fullName, gitDir, defaultBranch, parent, ...state, ...rules });
+    if (parent) git(gitDir, ["fetch", "--quiet", parent.gitDir, "refs/heads/*:refs/heads/*"]);
+    if (empty || parent) return undefined;
     const first = fixture ? { ...readFixture(fixture), ...files } : (files ?? { "README.md": `# ${fullName}\n` });
     return writeCommit(gitDir, { branch: defaultBranch, files: first, message: "Start" });
   }
 
+  const inRepository =
+    (add) =>
+    (fullName, ...rest) =>
+      add(hub, named(fullName), ...rest);
+  const inIssue = (add) => (fullName, number, fields) => add(hub, issueOf(named(fullName), number), fields);
+
   return {
-    serverUrl,
-    apiUrl: `${serverUrl}/api/v3`,
+    serverUrl: hub.serverUrl,
+    apiUrl: hub.apiUrl,
+    storageUrl: hub.storageUrl,
     token,
     requests,
     addRepository,
     commit,
     gitDir: (fullName) => named(fullName).gitDir,
+    // Each of these returns the stored record, which a test may read or change.
+    addIssue: inRepository(addIssue),
+    addPull: inRepository(addPull),
+    addRun: inRepository(addRun),
+    addCheckRun: inRepository(addCheckRun),
+    addStatus: inRepository(addStatus),
+    addComment: inIssue(addComment),
+    addReview: inIssue(addReview),
+    addReviewComment: inIssue(addReviewComment),
+    issue: (fullName, number) => issueOf(named(fullName), number),
+    rename(fullName, newName) {
+      hub.repositories.set(newName.toLowerCase(), Object.assign(named(fullName), { fullName: newName }));
+    },
+    /** Moves GitHub's clock, as its `Date` header and its timestamps show it. */
+    advance(seconds) {
+      skew += seconds * 1000;
+    },
+    /**
+     * Steps in on the next `times` API requests whose "METHOD path" matches: calls `before`, then answers with
+     * `status`, `headers` and `body`, or does `drop` or `hang`. With `applied`, the request takes effect all the same.
+     */
+    intercept(match, fault) {
+      hub.faults.push({ match, times: 1, ...fault });
+    },
     async close() {
-      server.close().closeAllConnections();
-      await rm(root, { recursive: true, force: true, maxRetries: 5 });
+      for (const { pid } of hub.children) process.kill(-pid, "SIGKILL");
+      for (const server of servers) server.close().closeAllConnections();
+      await rm(hub.root, { recursive: true, force: true, maxRetries: 5 });
     },
   };
 }
