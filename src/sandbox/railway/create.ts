@@ -4,7 +4,7 @@ import { hasCode, messageOf, UserError } from "../../errors.ts";
 import type { Creation, SandboxInfo } from "../backend.ts";
 import type { Relay } from "./api.ts";
 import { createBuilds } from "./builds.ts";
-import { Outage, refused } from "./failures.ts";
+import { FULL, Outage, refused } from "./failures.ts";
 import { createPoller } from "./polls.ts";
 import type { Options, Sandboxes } from "./sandboxes.ts";
 import type { Timing } from "./timing.ts";
@@ -52,7 +52,7 @@ export function createCreator(
     try {
       return await boot(async (relay) => Sandbox.create(template, { ...(await options(relay)), ...wanted }));
     } catch (error) {
-      if (refused(error, /idleTimeoutMinutes/)) throw error;
+      if (refused(error, /idleTimeoutMinutes/) || refused(error, FULL)) throw error;
       // Railway drops a build after about a week. Whichever way it says so, the next create asks for it again.
       builds.forget(region);
       if (rebuild && refused(error, /template|checkpoint|snapshot/i)) return fromTemplate(wanted, false);

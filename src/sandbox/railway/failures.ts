@@ -21,6 +21,8 @@ export class Outage extends UserError {
   }
 }
 
+export const FULL = /^(?=.*sandboxes)(?=.*(limit|quota|maximum|too many))/is;
+
 const ADVICE: [RegExp, string][] = [
   [
     /not authorized|unauthorized|forbidden|token not found/i,
@@ -33,10 +35,7 @@ const ADVICE: [RegExp, string][] = [
     /^(?=.*checkpoint)(?=.*(limit|quota|maximum|too many))/is,
     "Delete a checkpoint that is no longer needed (sandbox_list shows them), or move to a larger Railway plan.",
   ],
-  [
-    /^(?=.*sandboxes)(?=.*(limit|quota|maximum|too many))/is,
-    "Destroy a sandbox that is no longer needed (sandbox_list shows them), or move to a larger Railway plan.",
-  ],
+  [FULL, "Destroy a sandbox that is no longer needed (sandbox_list shows them), or move to a larger Railway plan."],
 ];
 
 function adviceOn(said: string): string {

@@ -3,7 +3,8 @@ import { Socket } from "node:net";
 import * as v from "valibot";
 
 const SENT = "undici:client:sendHeaders";
-const Sent = v.object({ headers: v.string(), socket: v.instance(Socket) });
+/** An HTTP/1.1 handshake, which has its connection to itself. */
+const Handshake = v.object({ headers: v.pipe(v.string(), v.startsWith("GET ")), socket: v.instance(Socket) });
 
 /** How long the other end has to answer a close. */
 const CLOSE_MS = 500;
@@ -15,28 +16,24 @@ const CLOSE_MS = 500;
 export function createSockets() {
   const opened: WebSocket[] = [];
   const connections: Socket[] = [];
-  /** The shell token of the latest WebSocket, which tells its handshake from any other request. */
-  let token: string | undefined;
 
-  function onSent(message: unknown) {
-    if (token && v.is(Sent, message) && message.headers.startsWith("GET ") && message.headers.includes(token)) {
-      connections.push(message.socket);
+  function connect(url: string, protocols: string[]): WebSocket {
+    // The protocols hold the shell token, which tells this handshake from any other.
+    function onSent(message: unknown) {
+      if (v.is(Handshake, message) && protocols.every((protocol) => message.headers.includes(protocol))) {
+        connections.push(message.socket);
+      }
     }
-  }
-
-  function Tracked(url: string, protocols: string | string[] = []) {
-    token = protocols.at(-1);
-    const socket = new WebSocket(url, protocols);
-    opened.push(socket);
+    // On a connection that was kept alive, the handshake leaves before the constructor returns.
     subscribe(SENT, onSent);
-    for (const event of ["open", "error", "close"]) {
-      socket.addEventListener(event, () => unsubscribe(SENT, onSent), { once: true });
-    }
+    const socket = new WebSocket(url, protocols);
+    for (const event of ["open", "error", "close"]) socket.addEventListener(event, () => unsubscribe(SENT, onSent));
+    opened.push(socket);
     return socket;
   }
 
   return {
-    webSocketImpl: new Proxy(WebSocket, { construct: (_, [url, protocols]) => Tracked(url, protocols) }),
+    webSocketImpl: new Proxy(WebSocket, { construct: (_, [url, protocols]) => connect(url, protocols) }),
     release() {
       for (const socket of opened.splice(0)) socket.close();
       for (const connection of connections.splice(0)) setTimeout(() => connection.destroy(), CLOSE_MS).unref();

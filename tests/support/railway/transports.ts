@@ -6,6 +6,8 @@ import { WebSocketServer } from "ws";
 const LOOPBACK = ["127.0.0.1", "localhost", "[::1]"];
 /** Nothing listens here: msw answers in its place. */
 const INTERCEPTED = "127.0.0.1:2226";
+/** Made once, since each link of msw's adds a listener that is never removed. */
+let link;
 
 /** Serves the network on a real loopback port. */
 export async function listen(network) {
@@ -60,7 +62,8 @@ export async function intercept(network, otherHandlers) {
   });
 
   // msw opens a socket at once, so frames wait here for the handshake.
-  const sockets = ws.link(`ws://${INTERCEPTED}/ws/*`).addEventListener("connection", ({ client, info }) => {
+  link ??= ws.link(`ws://${INTERCEPTED}/ws/*`);
+  const sockets = link.addEventListener("connection", ({ client, info }) => {
     const drop = () => client.close(1006, "");
     const attached = network.handshake(client.url.pathname, info.protocols).then((attach) =>
       attach
