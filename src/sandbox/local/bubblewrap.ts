@@ -1,5 +1,5 @@
 import { lstatSync, readlinkSync } from "node:fs";
-import { UserError } from "../../errors.ts";
+import { messageOf, UserError } from "../../errors.ts";
 import { findProgram, run } from "./host.ts";
 
 const INSTALL =
@@ -29,7 +29,10 @@ export async function findBubblewrap(path: string, platform: string): Promise<st
   }
   const bwrap = findProgram("bwrap", path);
   if (!bwrap) throw new UserError(`Local sandboxes need bubblewrap, and bwrap is not on PATH. ${INSTALL}`);
-  const { exitCode, errors } = await run(bwrap, [...confinement(), "--unshare-net", "true"]);
+  const { exitCode, errors } = await run(bwrap, [...confinement(), "--unshare-net", "true"]).catch((error) => ({
+    exitCode: null,
+    errors: messageOf(error),
+  }));
   if (exitCode === 0) return bwrap;
   throw new UserError(
     `${bwrap} cannot make the namespaces of a sandbox (${errors}). ${INSTALL} If this machine or container forbids user namespaces, allow them, or ${USE_RAILWAY}.`,

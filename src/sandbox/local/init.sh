@@ -15,7 +15,9 @@ exec >/dev/null 2>&1
 
 # A connection starts with a program and a NUL. Bash reads no further, so the rest is the program's own input.
 # Without --norc, a bash whose input is a socket runs ~/.bashrc.
-enter='IFS= read -r -d "" program && cd /root && exec /host/bin/node -e "$program" 2>>/run/stderr.log'
+enter='
+  [[ -x /root ]] || command -p chmod 700 /root
+  IFS= read -r -d "" program && cd /root && exec /host/bin/node -e "$program" 2>>/run/stderr.log'
 acceptor='
   net.createServer({ pauseOnConnect: true }, (socket) => {
     const options = { stdio: [socket, socket, "ignore"], detached: true };

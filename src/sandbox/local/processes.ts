@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:fs";
-import { chmod, open, rename, rm, writeFile } from "node:fs/promises";
+import { open, rename, rm, writeFile } from "node:fs/promises";
 import { connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -52,9 +52,6 @@ async function start(folder: string, record: SandboxRecord, host: Host, running:
     // In a file, the variables stay out of the host's process list.
     writeFile(join(folder, "arguments"), `${options.join("\0")}\0`),
     ...Object.entries(ownEtc(record)).map(([name, content]) => writeFile(join(folder, `etc.${name}`), content)),
-    // A sandbox can lock itself out of these two, but cannot replace them with links.
-    chmod(join(folder, "disk/root"), 0o700),
-    chmod(join(folder, "disk/tmp"), 0o1777),
     rm(join(folder, "socket.bound"), { force: true }),
   ]);
   const slirp = findProgram("slirp4netns", host.path) ?? "";

@@ -8,7 +8,7 @@ import { findTools, isWithin } from "./tools.ts";
 
 /** Only what programs need to run. /etc/profile stays out, since Debian's resets the PATH of a login shell. */
 const ETC_NAMES =
-  /^(alternatives|ld\.so\..*|ca-certificates|crypto-policies|localtime|os-release|protocols|services|mime\.types|fonts|terminfo|php.*|python3.*|perl|java.*|chromium.*)$/;
+  /^(alternatives|ld\.so\..*|ca-certificates|crypto-policies|localtime|os-release|protocols|services|mime\.types|fonts|terminfo|php(\d*|\.ini|\.d)|python3[.\d]*|perl|java(-\d+-openjdk)?|chromium(\.d)?)$/;
 const CERTIFICATES = ["ssl", "pki/tls"]
   .flatMap((folder) => ["certs", "cert.pem", "openssl.cnf"].map((name) => `/etc/${folder}/${name}`))
   .concat("/etc/pki/ca-trust");
@@ -64,7 +64,7 @@ export function describeView(folder: string, record: SandboxRecord, host: { data
   const options = [
     ...confinement(),
     ...(record.network === "ISOLATED" ? ["--unshare-net"] : []),
-    ...["--as-pid-1", "--hostname", "sandbox", "--chdir", "/", "--tmpfs", "/run", "--symlink", "/tmp", "/var/tmp"],
+    ...["--as-pid-1", "--hostname", "sandbox", "--chdir", "/", "--tmpfs", "/run", "--tmpfs", "/var/tmp"],
     ...mounts.flatMap(({ path, option }) => [...option, mountPoint(path)]),
     ...[...tools.commands].flatMap(([name, file]) => ["--symlink", mountPoint(file), `/host/bin/${name}`]),
     ...Object.keys(ownEtc(record)).flatMap((name) => ["--ro-bind", join(folder, `etc.${name}`), `/etc/${name}`]),

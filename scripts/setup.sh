@@ -1,0 +1,82 @@
+# Sourced by the commands beside it. It leaves the shell in the checkout, with the tools on PATH and the npm
+# dependencies installed. What is missing comes from conda-forge, into .tools, or else from Debian.
+set -euo pipefail
+CDPATH='' cd -P "$(dirname "${BASH_SOURCE[0]}")/.."
+tools=$PWD/.tools
+
+say() { printf '%s\n' "$*" >&2; }
+fail() { say "$*" && exit 1; }
+
+works() {
+  case $1 in
+    node) "$2" -e 'const [major, minor] = process.versions.node.split("."); process.exit(major * 1000 + +minor < 22018 ? 1 : 0)' ;;
+    bwrap) "$2" --unshare-user --unshare-pid --unshare-net --ro-bind / / --proc /proc "$BASH" -c : ;;
+    *) "$2" --version ;;
+  esac >/dev/null 2>&1 </dev/null
+}
+
+# Makes the first copy of a program that works the one that PATH finds.
+use_installed() {
+  local program=$1 file
+  while IFS= read -r file; do
+    if [[ -x $file ]] && works "$program" "$file"; then
+      [[ $(type -P "$program") == "$file" ]] || PATH=${file%/*}:$PATH
+      return 0
+    fi
+  done < <(
+    type -aP "$program" || true
+    printf '%s\n' "$tools/$program/bin/$program" "${NVM_DIR:-${HOME-}/.nvm}"/versions/node/*/bin/"$program"
+  )
+  return 1
+}
+
+from_conda() {
+  local program=$1 package=$2 conda
+  conda=$(type -P micromamba || type -P mamba || type -P conda || type -P "${MAMBA_EXE:-${CONDA_EXE-}}") || return 1
+  say "Getting $package from conda-forge, into $tools/$program."
+  rm -rf "${tools:?}/$program"
+  "$conda" create --yes --quiet --prefix "$tools/$program" --override-channels --channel conda-forge "$package" >&2 &&
+    use_installed "$program"
+}
+
+from_debian() {
+  local program=$1 package=$2 as_root=env
+  type -P apt-get >/dev/null || return 1
+  if [[ $(id -u) != 0 ]]; then
+    sudo -n true 2>/dev/null || return 1
+    as_root=sudo
+  fi
+  say "Installing $package on this machine, with apt-get."
+  $as_root apt-get -qq update >&2 || true
+  $as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$package" >&2 &&
+    use_installed "$program"
+}
+
+get() { use_installed "$1" || from_conda "$1" "$2" || from_debian "$1" "$2"; }
+
+# Debian's own Node is too old.
+use_installed node || from_conda node nodejs=24 ||
+  fail "Install Node.js 22.18 or newer (https://nodejs.org/en/download), then run this again."
+type -P npm >/dev/null || fail "Install npm, then run this again."
+get git git || fail "Install git, then run this again."
+
+# Elsewhere there are no local sandboxes, and the server says to use Railway.
+if [[ $OSTYPE == linux* ]]; then
+  get bwrap bubblewrap ||
+    fail "Install bubblewrap (on Debian or Ubuntu: sudo apt-get install bubblewrap), then run this again. If it is installed, this machine or container forbids the user namespaces that it needs."
+
+  # It is optional, so a failure to get it is remembered and slows no later run.
+  if ! use_installed slirp4netns && { [[ -e $tools/no-slirp4netns ]] || ! get slirp4netns slirp4netns; }; then
+    mkdir -p "$tools" && : >"$tools/no-slirp4netns"
+    say "Sandboxes will have no internet access until you install slirp4netns."
+  fi
+fi
+
+node -e '
+  const installed = require("./node_modules/.package-lock.json").packages;
+  const current = ([path, { version, optional }]) => !path || (installed[path] ? installed[path].version === version : optional);
+  process.exit(Object.entries(require("./package-lock.json").packages).every(current) ? 0 : 1);
+' 2>/dev/null || {
+  say "Installing the npm dependencies."
+  npm ci --include=dev --no-audit --no-fund >&2
+}

@@ -1,0 +1,86 @@
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { findProgram } from "../../../src/sandbox/local/host.ts";
+import { describeView } from "../../../src/sandbox/local/view.ts";
+import { FRESH, put, setUp, shell, temporaryFolder } from "./support.ts";
+
+function stubEnv(name, value) {
+  vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+}
+
+test("commands run as root in /root with no capabilities, and can write only there and in /tmp", async () => {
+  const { backend } = await setUp();
+  const { id } = await backend.create(FRESH);
+  expect(await shell(backend, id, "echo $(whoami) $PWD $(ls -A /tmp)")).toBe("root /root");
+  expect(await shell(backend, id, "cat /proc/self/status")).toMatch(/CapPrm:\t0+\nCapEff:\t0+\n.*NoNewPrivs:\t1/s);
+  const paths = "/ /usr /usr/bin /etc /etc/passwd /host/bin /proc/sys/kernel/core_pattern /root /tmp";
+  expect(await shell(backend, id, `for path in ${paths}; do [ -w $path ] && echo $path; done`)).toBe("/root\n/tmp");
+});
+
+test("a sandbox sees neither the host's home and secrets, nor DATA_DIR, nor another sandbox", async () => {
+  const { backend, dataDir } = await setUp();
+  const home = temporaryFolder(homedir());
+  const [one, other] = await Promise.all([backend.create(FRESH), backend.create(FRESH)]);
+  await shell(backend, other.id, "touch /root/theirs /tmp/theirs; (exec -a theirs sleep 600) &>/dev/null &");
+  const paths = [home, dataDir, import.meta.filename, "/etc/shadow", "/etc/ssh", "/etc/ssl/private", "/etc/machine-id"];
+  const look = `for path in "${paths.join('" "')}" /root/theirs /tmp/theirs /etc/passwd; do [ -e "$path" ] && echo "$path"; done`;
+  expect(await shell(backend, one.id, look)).toBe("/etc/passwd");
+  const count = "grep -lzx 'their[s]' /proc/[0-9]*/cmdline 2>/dev/null | wc -l";
+  expect([await shell(backend, one.id, count), await shell(backend, other.id, count)]).toEqual(["0", "1"]);
+});
+
+test("a DATA_DIR or a home inside the system's folders is covered", () => {
+  stubEnv("HOME", "/usr/share");
+  const record = { version: 1, createdAt: 0, network: "ISOLATED", variables: {} };
+  const options = describeView("/usr/include/a", record, { dataDir: "/usr/include", path: "" }).options.join(" ");
+  expect(options).toMatch(/--ro-bind-try \/usr \/usr .*--tmpfs \/usr\/share .*--tmpfs \/usr\/include /s);
+});
+
+test("processes inside have the creation variables and nothing of the server's environment", async () => {
+  stubEnv("SERVER_SECRET", "not-for-sandboxes");
+  const { backend } = await setUp();
+  const { id } = await backend.create({ ...FRESH, variables: { GREETING: "two words\n$(id) --bind" } });
+  const environments = await shell(backend, id, "cat /proc/[0-9]*/environ");
+  expect(environments).toContain("GREETING=two words\n$(id) --bind\0");
+  expect(environments).not.toContain("not-for-sandboxes");
+});
+
+test("a login shell has this Node, npm, git and the host's certificates", async () => {
+  const { backend } = await setUp();
+  const { id } = await backend.create(FRESH);
+  expect(await shell(backend, id, "node --version")).toBe(process.version);
+  expect(await shell(backend, id, "npm prefix --global")).toBe("/root/.local");
+  expect(await shell(backend, id, "git init -qb main a && git -C a status -sb")).toContain("No commits yet on main");
+  const bundle = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"].find(existsSync);
+  expect(await shell(backend, id, `cat ${bundle}`)).toBe(readFileSync(bundle, "utf8").trim());
+});
+
+test.runIf(findProgram("php", process.env.PATH))("the host's PHP runs", async () => {
+  const { backend } = await setUp();
+  const { id } = await backend.create(FRESH);
+  expect(await shell(backend, id, "php -r 'echo json_encode([6 * 7]);'")).toBe("[42]");
+});
+
+test.for(["/tmp", "/var/tmp", homedir()])("tools under %s run, and show nothing else there", async (parent) => {
+  const home = realpathSync(temporaryFolder(parent));
+  stubEnv("HOME", home);
+  const prefix = join(home, "my checkout/.tools/php");
+  put(join(prefix, "bin/php"), `#!/bin/sh\ncat "${prefix}/lib/php/answer"`);
+  put(join(prefix, "lib/php/answer"), "php ran\n");
+  put(join(home, ".local/bin/composer"), "#!/bin/sh\necho composer ran");
+  put(join(home, ".local/bin/git"), "#!/bin/sh\necho git ran");
+  put(join(home, ".local/libexec/git-core/helper"), "");
+  for (const folder of ["", "my checkout", "my checkout/.tools/php/etc", ".local/share", ".local/bin"]) {
+    put(join(home, folder, "secret"), "");
+  }
+  const { backend } = await setUp({ path: `${prefix}/bin:${home}/.local/bin:${process.env.PATH}` });
+  const { id } = await backend.create(FRESH);
+  expect(await shell(backend, id, "php; composer; git")).toBe("php ran\ncomposer ran\ngit ran");
+  const found = await shell(backend, id, `find -L ${home} /host${home} -name secret -o -name helper 2>/dev/null`);
+  expect(found).toContain("helper");
+  expect(found).not.toContain("secret");
+  expect(await shell(backend, id, `touch "${prefix}/bin/php"`)).toContain("Read-only file system");
+});
