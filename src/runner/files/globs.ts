@@ -20,6 +20,8 @@ export function parseGlob(glob: string, spellings: string[]): Glob[] {
       const exclude = text.trim().startsWith("!");
       const typed = text.trim().slice(Number(exclude));
       if (typed === "") return [];
+      if (typed.split("/").includes(".."))
+        throw new UserError('A glob cannot go up with "..". Give that folder as path.');
       const rooted = typed.replace(/^\.?\//, "");
       const patterns = [/\/./.test(typed) ? rooted : `**/${typed}`];
       for (const folder of spellings) {
@@ -52,7 +54,18 @@ function expandBraces(glob: string): string[] {
 }
 
 export function pathspecs(globs: Glob[]): string[] {
-  return globs.map(({ pattern, exclude }) => `:(glob${exclude ? ",exclude" : ""})${pattern}`);
+  // A pathspec that ends in a slash matches no file, but lets nested repositories into a listing. It also leaves the
+  // pathspecs no folder in common, with which ls-files misreads the excluding ones.
+  const repositories = globs
+    .filter(({ exclude }) => !exclude)
+    .map(({ pattern }) => `./${pattern.split(/[*?[\\/]/, 1)[0]}*/`);
+  const files = globs.map(({ pattern, exclude }) => {
+    // Without glob magic a star crosses folders, and git compares a plain suffix much faster.
+    const suffix = /^\*\*\/(\*[^*?[\\/]+)$/.exec(pattern)?.[1];
+    const magic = [suffix ? "" : "glob", exclude ? "exclude" : ""].filter(Boolean).join();
+    return `:(${magic})${suffix ?? pattern}`;
+  });
+  return [...files, ...new Set(repositories)];
 }
 
 /** The same globs as seen from a subfolder, or undefined if nothing in it can match. */

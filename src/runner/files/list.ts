@@ -4,6 +4,7 @@ import { join, relative } from "node:path";
 import type { FileOperation } from "../messages.ts";
 import { runGit } from "./git.ts";
 import { globsWithin, pathspecs } from "./globs.ts";
+import { isOnDisk } from "./paths.ts";
 import { findTarget, findWorktree, type Output, showPath, survey, type Target } from "./survey.ts";
 import { decode } from "./text.ts";
 
@@ -22,25 +23,23 @@ async function listFolder(target: Target, { signal, add }: Output): Promise<void
   const { folder, shown, globs, withIgnored } = target;
   const root = findWorktree(folder);
   const nested = new Set(root === undefined ? [] : submodules(root, folder));
-  /** A tracked file waits for the next record: "R" follows it if it is deleted, and a conflict repeats it. */
-  let held: string | undefined;
-  const flush = () => held !== undefined && add(showPath(shown + held));
+  let previous = "";
   const take = (record: string) => {
-    const path = decode(record.slice(2));
-    if (path !== held) flush();
+    // A file in conflict comes once for each side.
+    if (record === previous) return;
+    previous = record;
+    const path = decode(record);
     if (path.endsWith("/")) nested.add(path.slice(0, -1));
-    held = record.startsWith("R") || path.endsWith("/") || nested.has(path) ? undefined : path;
+    // Git's own test for deleted files would visit every file, and this one only those that are shown.
+    // A name that is not UTF-8 cannot be looked up once decoded.
+    else if (!nested.has(path) && (path.includes("\ufffd") || isOnDisk(`${folder}/${path}`)))
+      add(showPath(shown + path));
   };
-  // A pattern that ends in a slash matches only nested repositories.
-  const repositories = globs
-    .filter(({ exclude }) => !exclude)
-    .map(({ pattern }) => `:(glob)${/^[^*?[\\]*\//.exec(pattern)?.[0] ?? ""}**/`);
-  const args = ["ls-files", "-z", "-t", "--cached", "--others", "--deleted"];
+  const args = ["ls-files", "-z", "--cached", "--others"];
   if (!withIgnored) args.push("--exclude-standard");
-  args.push("--", ...pathspecs(globs), ...new Set(repositories));
+  args.push("--", ...pathspecs(globs));
   const run = (options: string[]) => runGit({ args: [...options, ...args], folder, separator: "\0", take, signal });
   await (root === undefined ? withEmptyRepository(run) : run([]));
-  flush();
 
   for (const name of nested) {
     const inner = { ...target, folder: join(folder, name), shown: `${shown}${name}/` };

@@ -1,9 +1,10 @@
 import { UserError } from "../../errors.ts";
 import type { Pace } from "./pace.ts";
-import { lineNumbers } from "./text.ts";
+import { lineNumbers, lineStart } from "./text.ts";
 
 export const MOST_MATCHES = 100_000;
-const PROBE_BYTES = 32;
+const PROBE_BYTES = 64;
+const PROBE_LINES = 8;
 const STEPS_A_TURN = 65_536;
 const [TAB, LF, CR, SPACE] = [9, 10, 13, 32];
 
@@ -34,7 +35,7 @@ export async function findMatches(
 ): Promise<Span[]> {
   const needle = normalise(wanted, tolerance);
   const fallback = fallbacks(needle);
-  const probe = needle.slice(0, PROBE_BYTES).split("\n", 1)[0] ?? "";
+  const skip = createSkip(text, needle);
   const loose = tolerance === "trailingSpace";
   const mayDiffer = (code: number) => code === CR || (loose && (code === SPACE || code === TAB));
   /** A ring of where the latest characters began. */
@@ -44,8 +45,8 @@ export async function findMatches(
 
   function advance(): boolean {
     for (let steps = 0; steps < STEPS_A_TURN; steps++) {
-      if (matched === 0 && probe !== "") at = text.indexOf(probe, at);
-      if (at < 0 || at >= text.length || matches.length > MOST_MATCHES) return false;
+      if (matched === 0) at = skip(at);
+      if (at >= text.length || matches.length > MOST_MATCHES) return false;
       starts[slot] = at;
       if (++slot === needle.length) slot = 0;
       if (at >= plainUntil && mayDiffer(text.charCodeAt(at))) {
@@ -64,6 +65,23 @@ export async function findMatches(
   do await pace();
   while (advance());
   return matches;
+}
+
+/** Passes over text in which no match can start, by a native search for a short part of a telling line. */
+function createSkip(text: string, needle: string): (at: number) => number {
+  const parts = needle.split("\n", PROBE_LINES).map((line) => line.slice(0, PROBE_BYTES));
+  const lengths = parts.map((part) => part.trim().length);
+  const linesAbove = lengths.indexOf(Math.max(...lengths));
+  const probe = (linesAbove > 0 ? "\n" : "") + parts[linesAbove];
+  let found = -1;
+  return (at) => {
+    if (at <= found) return at;
+    found = text.indexOf(probe, at);
+    if (found < 0) return text.length;
+    let start = linesAbove > 0 ? found + 1 : found;
+    for (let line = 0; line < linesAbove && start > at; line++) start = lineStart(text, start - 1);
+    return Math.max(at, start);
+  };
 }
 
 /** For each prefix, the length of the longest shorter prefix that also ends it. */

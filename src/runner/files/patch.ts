@@ -1,4 +1,3 @@
-import { lstatSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { UserError } from "../../errors.ts";
 import { BODY_CHARS, clip } from "../../report.ts";
@@ -6,7 +5,7 @@ import type { FileOperation } from "../messages.ts";
 import { applyHunks } from "./hunks.ts";
 import { createPace, type Pace } from "./pace.ts";
 import { type FilePatch, parsePatch } from "./parse-patch.ts";
-import { isSymlink, notFound, realPath, resolvePath, statFile } from "./paths.ts";
+import { isOnDisk, isSymlink, notFound, realPath, resolvePath, statFile } from "./paths.ts";
 import { store } from "./store.ts";
 import { contentOf, loadText, type TextFile, withoutBom } from "./text.ts";
 
@@ -74,8 +73,4 @@ function checkFree(plan: Plan, entry: string): void {
   throw new UserError(
     `${entry} already exists. Nothing was changed. Update it, or put "*** Delete File:" for it earlier in the patch.`,
   );
-}
-
-function isOnDisk(entry: string): boolean {
-  return lstatSync(entry, { throwIfNoEntry: false }) !== undefined;
 }

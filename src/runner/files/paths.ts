@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
+import { existsSync, lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { hasCode, UserError } from "../../errors.ts";
@@ -17,6 +17,11 @@ export function realPath(path: string): string {
   }
   const parent = realPath(dirname(path));
   return isSymlink(path) ? realPath(resolve(parent, readlinkSync(path))) : join(parent, basename(path));
+}
+
+/** True of a dangling symlink too. */
+export function isOnDisk(path: string): boolean {
+  return existsSync(path) || (existsSync(`${dirname(path)}/`) && isSymlink(path));
 }
 
 export function isSymlink(path: string): boolean {

@@ -4,7 +4,7 @@ import { lineEnd, lineStart, trimmed } from "./text.ts";
 
 /**
  * The blocks that a hunk's `@@` headers lead to, in order, each header being looked for within those of the last.
- * A header that is nowhere is passed over: models also write descriptions there.
+ * Models also write descriptions there: if one is not found, the headers narrow nothing.
  */
 export async function findScopes(text: string, headers: string[], pace: Pace): Promise<Span[]> {
   let scopes: Span[] = [];
@@ -12,7 +12,7 @@ export async function findScopes(text: string, headers: string[], pace: Pace): P
     const lines = (await linesWith(text, header, pace)).filter(({ start }) => start > (scopes[0]?.start ?? -1));
     const candidates = prefer(lines, overlaps(scopes));
     const whole = prefer(candidates, ({ start, end }) => trimmed(text.slice(start, end)) === header);
-    if (whole.length === 0) continue;
+    if (whole.length === 0) return [];
     scopes = [];
     for (const line of whole) {
       if (line.end >= (scopes.at(-1)?.end ?? 0)) scopes.push({ start: line.start, end: blockEnd(text, line) });

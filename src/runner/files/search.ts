@@ -38,6 +38,9 @@ export const search: FileOperation<"search"> = async (request, cwd) => {
   }
 
   const { lines, note } = await survey(findTarget(request, cwd), look).catch((error: unknown) => {
+    if (/pcre2\w+ failed/.test(messageOf(error))) {
+      throw new UserError("The pattern takes too many steps on some line. Simplify it: nested repeats are costly.");
+    }
     const reason = /-e option, '.*': (.*)$/s.exec(messageOf(error))?.[1];
     if (reason === undefined) throw error;
     throw new UserError(`The pattern is not a valid regular expression: ${reason}. Escape it, or set literal.`);

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import type { Pace } from "./pace.ts";
+import { isOnDisk } from "./paths.ts";
 
 export interface NewContent {
   data: Buffer;
@@ -25,7 +26,7 @@ export async function store(changes: Map<string, NewContent | undefined>, pace: 
     }
     for (const [temporary, path] of staged) {
       // A lone rename is all or nothing by itself.
-      if (changes.size > 1 && fs.lstatSync(path, { throwIfNoEntry: false })) setAside(path, fs.linkSync);
+      if (changes.size > 1 && isOnDisk(path)) setAside(path, fs.linkSync);
       else if (changes.size > 1) undo.push(() => fs.rmSync(path, { force: true }));
       fs.renameSync(temporary, path);
       if (changes.size > 1) await pace();

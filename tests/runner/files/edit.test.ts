@@ -110,7 +110,7 @@ test("the matcher finds what a plain search of the normalised text finds", async
       ["trailingSpace", /[ \t\r]+\n/g],
     ]);
     const plain = (text) => text.replace(loose, "\n");
-    const [text, wanted] = [random.text(0, 60, pieces), random.text(1, 4, pieces)];
+    const [text, wanted] = [random.text(0, 200, pieces), random.text(1, 6, pieces)];
     const expected = [...plain(text)].filter((_, at) => plain(text).startsWith(plain(wanted), at));
     const matches = await findMatches(text, wanted, tolerance, unpaced);
     expect(

@@ -73,6 +73,8 @@ export const SELECTIONS = [
   [{ glob: "src/[id]/*.ts" }, ["src/[id]/d.ts"]],
   [{ glob: "[ab].ts" }, ["a.ts", "src/b.ts"]],
   [{ glob: "*/sub/src/*" }, ["lib/sub/src/s.ts"]],
+  [{ glob: "clone/*.ts" }, ["clone/n.ts"]],
+  [{ glob: "src/*,!*.ts" }, ["src/c.tsx"]],
   [{ glob: "src" }, ["lib/sub/src/s.ts", ...SOURCES]],
   [{ glob: "*.ts,!lib,!src/" }, ["a.ts", "clone/n.ts"]],
   [{ path: "src/" }, SOURCES],

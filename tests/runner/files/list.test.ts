@@ -1,3 +1,4 @@
+import { rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { BODY_CHARS } from "../../../src/report.ts";
@@ -23,7 +24,16 @@ test("a folder outside any repository is listed, with the repositories in it", a
 
 test("odd names stay one to a line", async () => {
   const cwd = repositoryWith({ "-x": "", "a b": "", "é:1": "", "two\nlines": "" });
-  expect(await list(cwd)).toEqual(['"two\\nlines"', "-x", "a b", "é:1"]);
+  writeFileSync(Buffer.concat([Buffer.from(`${cwd}/`), Buffer.of(0xe9)]), "");
+  expect(await list(cwd)).toEqual(['"two\\nlines"', "-x", "a b", "é:1", "\ufffd"]);
+});
+
+test("a dangling symlink is listed, and the files of a folder that became a file are not", async () => {
+  const cwd = repositoryWith({ "d/f": "" });
+  rmSync(join(cwd, "d"), { recursive: true });
+  put(cwd, { d: "" });
+  symlinkSync("missing", join(cwd, "link"));
+  expect(await list(cwd)).toEqual(["d", "link"]);
 });
 
 test("a file in conflict is listed once", async () => {
@@ -51,9 +61,10 @@ test("a long listing is cut, and says how to narrow it", async () => {
   expect(fields).toEqual({ files: 129, note: "Cut to fit: there are more. Narrow it with path or glob." });
 });
 
-test("nothing found, a missing path and a runaway glob each say so", async () => {
+test("nothing found, a missing path and a bad glob each say so", async () => {
   const cwd = folderWith();
   expect((await listFiles({}, cwd)).body).toContain("No files found");
+  await expect(listFiles({ glob: "../*" }, cwd)).rejects.toThrow("as path");
   await expect(listFiles({ path: "missing" }, cwd)).rejects.toThrow("does not exist");
   await expect(listFiles({ glob: "{a,b}".repeat(40) }, cwd)).rejects.toThrow("over 200 choices");
 });

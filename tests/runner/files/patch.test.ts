@@ -63,6 +63,7 @@ test.each([
   [`*** Update File: f\n@@ def f():\n${CHANGE}`, /2 places, at lines 3, 8/],
   [`*** Update File: f\n@@ class A:\n${CHANGE}`, /2 places, at lines 3, 5/],
   [`*** Update File: f\n@@ class C:\n${CHANGE}`, /3 places/],
+  [`*** Update File: f\n@@ class B:\n@@ def g():\n${CHANGE}`, /3 places/],
   [`*** Update File: f\n@@ -4 +4 @@\n${CHANGE}`, /3 places/],
   ["*** Update File: f\n@@ def f():\n+x", /2 places/],
   ["*** Update File: f\n@@ class C:\n+x", /not found/],

@@ -56,6 +56,11 @@ test("at the deadline the search stops, and does not claim that nothing matches"
   expect(await searching).toEqual({ fields: { lines: 0, note: expect.stringContaining("after 20 s") }, body: "" });
 });
 
+test("a pattern that backtracks without end is refused", async () => {
+  const cwd = folderWith({ f: `${"a".repeat(5000)}b\n` });
+  await expect(search({ pattern: "(a+)+$" }, cwd)).rejects.toThrow("too many steps");
+});
+
 test("no match, a bad pattern and a pattern of two lines each say so", async () => {
   const cwd = repositoryWith({ f: "a\nb\n" });
   expect((await search({ pattern: "z" }, cwd)).body).toContain("No matches");
