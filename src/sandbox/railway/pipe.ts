@@ -26,7 +26,7 @@ export async function openPipe(
   async function failure(what: string): Promise<UserError> {
     const said = stderr.trim() && ` Its last error output:\n${stderr.trim()}`;
     if (heard) return new UserError(`The connection to sandbox ${id} ended (${what}). Try again.${said}`, "dropped");
-    const advice = "Try again; if it goes on, the sandbox needs a working `node` in a login shell.";
+    const advice = "Try again; if it goes on, see https://status.railway.com, and check that `node` runs there.";
     return sandboxes.diagnose(id, new UserError(`Could not connect to sandbox ${id} (${what}). ${advice}${said}`));
   }
 
@@ -60,12 +60,8 @@ export async function openPipe(
     ));
   } catch (error) {
     release();
-    if (connecting.signal.aborted) {
-      throw new UserError(
-        `Railway did not connect to sandbox ${id} within ${showDuration(timing.request)}. Try again.`,
-      );
-    }
-    throw error instanceof UserError ? error : await failure(describe(error));
+    if (error instanceof UserError) throw error;
+    throw await failure(connecting.signal.aborted ? `no answer in ${showDuration(timing.request)}` : describe(error));
   } finally {
     clearTimeout(deadline);
   }

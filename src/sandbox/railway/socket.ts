@@ -8,6 +8,7 @@ const Handshake = v.object({ headers: v.pipe(v.string(), v.startsWith("GET ")), 
 
 /** How long the other end has to answer a close. */
 const CLOSE_MS = 500;
+const NORMAL_CLOSURE = 1000;
 
 /**
  * The WebSocket class for one exec, and a way to end it. The SDK cannot drop an ephemeral exec, and Node's WebSocket
@@ -27,6 +28,12 @@ export function createSockets() {
     // On a connection that was kept alive, the handshake leaves before the constructor returns.
     subscribe(SENT, onSent);
     const socket = new WebSocket(url, protocols);
+    // On Node 22, closing a socket that never opened fires `error`, on which the SDK closes it again, without end.
+    const close = socket.close.bind(socket);
+    socket.close = () => {
+      socket.close = () => {};
+      close(NORMAL_CLOSURE);
+    };
     for (const event of ["open", "error", "close"]) socket.addEventListener(event, () => unsubscribe(SENT, onSent));
     opened.push(socket);
     return socket;

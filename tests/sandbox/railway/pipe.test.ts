@@ -104,7 +104,7 @@ describe.each(["intercept", "listen"])("through %s", (transport) => {
     fake.fail(at, { hang: true });
     const error = await failureOf(open(backend, id));
     expect(error).toBeInstanceOf(UserError);
-    expect(error.message).toMatch(/did not (connect|answer).*Try again/);
+    expect(error.message).toMatch(/no answer in .*Try again/);
     const { pipe, seen } = await open(backend, id);
     await pipe.write("ok");
     await soon(() => seen.text).toBe("ok");
@@ -145,6 +145,14 @@ test("a sandbox that is starting is waited for, and one that takes too long is p
   fake.requests.splice(0);
   expect(await failureOf(open(backend, slow.id))).toMatchObject({ code: "pending" });
   expect(fake.requests).not.toContain("generateShellToken");
+});
+
+test("an expired sandbox whose socket hangs is gone", async () => {
+  const { fake, backend } = await setUp({ goneAt: "socket", timing: { request: 1000 } });
+  const { id } = await backend.create(FRESH);
+  await fake.expire(id);
+  fake.fail("socket", { hang: true });
+  expect(await failureOf(open(backend, id))).toMatchObject({ code: "gone" });
 });
 
 test("a failed look-up never passes for gone", async () => {

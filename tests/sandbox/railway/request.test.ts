@@ -51,6 +51,14 @@ test("an endpoint that is down is a clear error", async () => {
   await expect(backend.list()).rejects.toThrow(/connection to Railway failed \(.*ECONNREFUSED/);
 });
 
+test("a redirect is not followed, since the token would go with it", async () => {
+  const { fake, backend } = await setUp({ transport: "listen" });
+  const elsewhere = await setUp({ transport: "listen" });
+  fake.fail("sandboxes", { status: 307, location: elsewhere.env.RAILWAY_GRAPHQL_ENDPOINT });
+  await expect(backend.list()).rejects.toThrow("HTTP 307");
+  expect(elsewhere.fake.requests).toEqual([]);
+});
+
 test("an error never holds the token, even when Railway repeats it", async () => {
   const { fake, backend, env } = await setUp();
   fake.fail("sandboxes", { error: `Bad header ${env.RAILWAY_TOKEN}` });

@@ -6,9 +6,10 @@ import { isLive } from "./platform.ts";
 
 const json = (body) => ({ status: 200, headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
 
-function failureOf({ status, retryAfter, error }) {
+function failureOf({ status, retryAfter, location, error }) {
   if (error) return json(errorBody(error));
   const headers = { "content-type": "text/html", ...(retryAfter && { "retry-after": String(retryAfter) }) };
+  if (location) headers.location = location;
   return { status, headers, body: `<html><body><h1>Error ${status}</h1></body></html>` };
 }
 

@@ -144,8 +144,12 @@ export function createPlatform(folder, options) {
     return checkpoint;
   }
 
-  /** The folder stays until `close`, since a sandbox may be booting from it. */
-  const deleteCheckpoint = (environmentId, key) => checkpoints.delete(`${environmentId}/${key}`);
+  function deleteCheckpoint(environmentId, key) {
+    const copy = checkpoints.get(`${environmentId}/${key}`)?.folder;
+    // A sandbox may still be booting from it.
+    if (copy) track(Promise.allSettled(work).then(() => removeFolder(copy)));
+    return checkpoints.delete(`${environmentId}/${key}`);
+  }
 
   async function checkpoint(environmentId, id, name) {
     const sandbox = running(environmentId, id);
