@@ -120,7 +120,7 @@ test("opens the stored format of version 1, and refuses to guess at another", as
   put(file, '{"version":1,"createdAt":1000,"network":"PRIVATE","variables":{"A":"b"}}');
   for (const name of ["attached", "running", "disk/root/work", "disk/tmp/other"]) put(join(folder, name), "");
   expect(await backend.list()).toMatchObject([{ id, createdAt: 1000, network: "PRIVATE" }]);
-  expect(await shell(backend, id, "echo $A *")).toBe("b work");
+  expect(await shell(backend, id, "echo $A $(ls work)")).toBe("b work");
   writeFileSync(file, readFileSync(file, "utf8").replace('"version":1', '"version":2'));
   await expect(backend.list()).rejects.toThrow("newer release");
 });

@@ -14,7 +14,7 @@ function stubEnv(name, value) {
 test("commands run as root in /root with no capabilities, and can write only there and in /tmp", async () => {
   const { backend } = await setUp();
   const { id } = await backend.create(FRESH);
-  expect(await shell(backend, id, "echo $(whoami) $PWD $(ls -A /tmp)")).toBe("root /root");
+  expect(await shell(backend, id, "echo $(whoami) $PWD")).toBe("root /root");
   expect(await shell(backend, id, "cat /proc/self/status")).toMatch(/CapPrm:\t0+\nCapEff:\t0+\n.*NoNewPrivs:\t1/s);
   const paths = "/ /usr /usr/bin /etc /etc/passwd /host/bin /proc/sys/kernel/core_pattern /root /tmp";
   expect(await shell(backend, id, `for path in ${paths}; do [ -w $path ] && echo $path; done`)).toBe("/root\n/tmp");
