@@ -44,7 +44,7 @@ finish() {
   exit
 }
 
-clear_stale_locks
+require_no_locks
 require_branch
 read_paths
 scan

@@ -3,6 +3,8 @@
 set -euo pipefail
 shopt -s inherit_errexit nullglob dotglob globstar
 LC_ALL=C
+# The inputs are not for the repository's hooks, to which such names may mean something else.
+export -n URL BRANCH BASE DEFAULT_BRANCH MESSAGE COMMIT FORCE
 
 EMPTY_TREE=4b825dc642cb6eb9a060e54bf8d69288fbee4904
 scratch=$STATE_DIR/git-scratch
@@ -63,7 +65,7 @@ git_is_running() {
 
 # A killed git, or a checkpoint taken while one ran, leaves lock files that nothing else would remove.
 clear_stale_locks() {
-  local locks tries
+  local tries
   for ((tries = 0; tries < 20; tries++)); do
     locks=(.git/*.lock .git/refs/**/*.lock)
     ((${#locks[@]})) || return 0
@@ -73,7 +75,12 @@ clear_stale_locks() {
     fi
     sleep 0.1
   done
-  fail "Another git command is running in the worktree and holds ${locks[0]}. Wait for it or stop its job, then try again."
+  return 1
+}
+
+require_no_locks() {
+  clear_stale_locks ||
+    fail "Another git command is running in the worktree and holds ${locks[0]}. Wait for it or stop its job, then try again."
 }
 
 # Sets $current to the checked-out branch (nothing when detached), and $operation to what git is in the middle of.

@@ -32,7 +32,7 @@ update_default() {
   done
 }
 
-clear_stale_locks
+clear_stale_locks || true # The holder may be a job that is about to be stopped.
 slurp config .git/config
 if [[ ! -f $STATE_DIR/fetched || $config != *"url = $URL"$'\n'* ]]; then
   git -c init.defaultRefFormat=files init --quiet --object-format=sha1 --initial-branch="${DEFAULT_BRANCH:-main}" 2>/dev/null

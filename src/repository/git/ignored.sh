@@ -68,7 +68,8 @@ add_carried() {
 carry_ignored() {
   local to_carry=() repositories=("${nested[@]}" "${dropped_submodules[@]}")
   [[ -n $rules_change ]] || ((${#carried[@]} + ${#repositories[@]})) || return 0
-  add_carried "${ignored[@]}" "${repositories[@]}"
+  ignored+=("${repositories[@]}")
+  add_carried "${ignored[@]}"
   ((${#to_carry[@]} + ${#carried[@]} == 0)) || write_carried "${to_carry[@]}"
 }
 

@@ -10,6 +10,15 @@ begin_move() {
 
 # Replaces the files of the commit $1, whatever state they are in, with the commit $2 and its shelf $3.
 force_files() {
+  local path marked=()
+  # Git refuses to replace an edited file that has one of these marks, and the snapshot holds its bytes.
+  for path in "${hidden[@]}"; do [[ ! -e $path ]] || marked+=("$path"); done
+  if ((${#marked[@]})); then
+    each "${marked[@]}" | git update-index -z --no-assume-unchanged --stdin
+    each "${marked[@]}" | git update-index -z --no-skip-worktree --stdin
+    list "${marked[@]}"
+    note "No longer marked assume-unchanged or skip-worktree, so edits to them will be committed: $listed."
+  fi
   git read-tree --reset "${1:-$EMPTY_TREE}"
   if [[ -z $3 ]]; then
     git read-tree --reset -u "${2:-$EMPTY_TREE}"
@@ -65,7 +74,7 @@ resume_move() {
     name_rescue interrupted "$snapshot"
     git update-ref "$rescue_ref" "$snapshot"
     sync -f .git
-    note "Files that changed after a switch was interrupted, such as $path, are kept at $rescue_ref."
+    note "Edits that were in the way of an unfinished switch, such as to $path, are kept at $rescue_ref."
     break
   done
   force_files "$snapshot" "$tip" "$shelf"

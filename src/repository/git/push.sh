@@ -8,7 +8,7 @@ settings=(-c remote.origin.mirror=false -c push.pushOption= -c push.negotiate=fa
 [[ -z $CAN_RELAY ]] || settings+=(-c remote.origin.vcs=relay)
 options=(--porcelain --no-follow-tags --recurse-submodules=no --no-signed)
 
-clear_stale_locks
+require_no_locks
 if [[ -n $FORCE ]] && expected=$(git rev-parse --quiet --verify "refs/remotes/origin/$BRANCH"); then
   # A lease alone is not enough: any fetch renews it, whether or not the new commits were taken in.
   unseen=$({ echo "$COMMIT" && git rev-list --walk-reflogs "$ref" --; } | sed 's/^/^/' | git rev-list -1 --stdin "$expected")

@@ -33,10 +33,10 @@ unusual_modes() {
 }
 
 # Commits the scanned state, and the files among the arguments whether ignored or not, as $snapshot. Changes no file.
+# Sets $hidden to the files marked assume-unchanged or skip-worktree, whose edits a scan does not see.
 take_snapshot() {
-  local tree=${head:-$EMPTY_TREE}^{tree} files=("${present[@]}" "${untracked[@]}") hidden path staged
+  local tree=${head:-$EMPTY_TREE}^{tree} files=("${present[@]}" "${untracked[@]}") path staged
   ((${#unmerged[@]})) || tree=$(git write-tree)
-  # Status says nothing of edits to files marked assume-unchanged or skip-worktree.
   git ls-files -vz | sed -zn 's/^[a-zS] //p' >"$scratch"
   mapfile -td '' hidden <"$scratch"
   for path in "$@" "${hidden[@]}" "${unmerged[@]}"; do

@@ -1,5 +1,8 @@
 # Puts the worktree on a branch. Takes BRANCH, BASE, DISCARD and DEFAULT_BRANCH, any of which may be empty.
 
+UNFINISHED="The switch is unfinished, and no work is lost. Until repository_prepare finishes it, the handle is refused: \
+use the sandbox's id, from sandbox_list, to fix the cause."
+
 configure core.hooksPath /dev/null
 configure submodule.recurse false
 
@@ -12,7 +15,10 @@ refuse_if_jobs_run() {
 resolve_base() {
   local name=${BASE#refs/heads/}
   for base_ref in "refs/remotes/origin/$name" "refs/remotes/$name" "refs/heads/$name" "refs/tags/$name"; do
-    git show-ref --quiet --verify "$base_ref" && return
+    [[ $name != HEAD ]] && git show-ref --quiet --verify "$base_ref" || continue
+    [[ $base_ref != "refs/remotes/origin/$name" || -z $(git rev-list -1 --ignore-missing "refs/heads/$name" "^$base_ref" --) ]] ||
+      note "The base is origin/$name, which lacks some commits of the local $name. Push that first to build on them."
+    return
   done
   base_ref=$(git rev-parse --quiet --verify --end-of-options "$BASE^{commit}") && return
   base_ref=refs/remotes/origin/$default
@@ -145,7 +151,8 @@ fast_forward() {
   end_move "$target" "$1" '' "$head"
 }
 
-clear_stale_locks
+trap '[[ ! -s $STATE_DIR/journal ]] || echo "$UNFINISHED" >&2' EXIT
+require_no_locks
 slurp prepared "$STATE_DIR/branch"
 prepared=${prepared%$'\n'} created=''
 if [[ -s $STATE_DIR/journal ]]; then
@@ -187,7 +194,9 @@ if ((ahead == 0 && behind > 0)); then
 fi
 describe
 # What the remote has held is not unpushed work, even once the remote branch is merged and deleted.
-if [[ -n $remote && $remote != "$pushed" && $behind == 0 && $target != "$default" ]]; then
+if [[ -n $remote && $remote != "$pushed" && $behind == 0 ]]; then
   git update-ref "refs/pushed/$target.pushed" "$remote"
+elif [[ -z $remote && -n $pushed && -n $created$DISCARD ]]; then
+  git update-ref -d "refs/pushed/$target.pushed"
 fi
 answer

@@ -63,6 +63,17 @@ test("base may be a branch, origin/branch, a tag or a commit", async () => {
   await expect(w.prepare("c", { base: "--all" })).rejects.toThrow(/base --all is not a branch, tag or commit/);
 });
 
+test("a base with unpushed commits means the remote branch, and says so, while HEAD means here", async () => {
+  const w = makeWorld();
+  await w.prepare();
+  w.write({ "a.txt": "local" });
+  await w.commit("Local");
+  await w.prepare("one", { base: "HEAD" });
+  expect(w.read("a.txt")).toBe("local");
+  expect(await w.prepare("two", { base: "main" })).toContain("lacks some commits of the local main");
+  expect(w.read("a.txt")).toBe("a\n");
+});
+
 test("a remote branch is tracked, and fast-forwarded around uncommitted work", async () => {
   const w = makeWorld();
   w.publish("topic", { "t.txt": "1" });

@@ -39,6 +39,7 @@ export function makeWorld(files = { "a.txt": "a\n", "b.txt": "b\n", ".gitignore"
       stdio: ["ignore", "pipe", "pipe"],
       detached: true,
     });
+    if (exclusive) world.onSwitch?.(child);
     const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
     if (exclusive && fs.existsSync(journal) && fs.statSync(journal).size === 0) fs.rmSync(journal);
     return { exitCode: code ?? 137, stdout, stderr };
