@@ -33,7 +33,8 @@ refuse_conflicts() {
 
 finish() {
   field commit "$(git rev-parse HEAD)"
-  note "$(git show --no-color --no-show-signature --format='%h %s' --stat=120 --stat-count=50 --diff-merges=first-parent)"
+  note "$(git show --no-color --no-show-signature --format='%h %s' --stat=120 --stat-count=50 \
+    --diff-merges=first-parent)"
   scan
   ((dirty == 0)) || note "Paths that still have uncommitted changes: $dirty."
   if ((${#nested[@]})); then
@@ -71,5 +72,6 @@ fi
 
 printf '%s\n' "$MESSAGE" >"$scratch.message"
 git commit --quiet --cleanup=whitespace --file="$scratch.message" -- "${pathspecs[@]}" >&2 ||
-  fail "Nothing was committed: git or one of the repository's hooks refused, as shown below. Fix that, then commit again."
+  fail "Nothing was committed: git or one of the repository's hooks refused, as shown below. Fix that," \
+    "then commit again."
 finish

@@ -80,7 +80,8 @@ clear_stale_locks() {
 
 require_no_locks() {
   clear_stale_locks ||
-    fail "Another git command is running in the worktree and holds ${locks[0]}. Wait for it or stop its job, then try again."
+    fail "Another git command is running in the worktree and holds ${locks[0]}. Wait for it or stop its job," \
+      "then try again."
 }
 
 # Sets $current to the checked-out branch (nothing when detached), and $operation to what git is in the middle of.
@@ -118,7 +119,10 @@ explain_operation() {
     merge) way_out='Edit any conflicted files and call repository_commit, or run `git merge --abort`.' ;;
     bisect) way_out='End it with `git bisect reset`.' ;;
     conflict) way_out='Edit the conflicted files and call repository_commit, or run `git reset --merge`.' ;;
-    *) way_out="Edit any conflicted files and run \`git add -u && git $operation --continue\`, or run \`git $operation --abort\`." ;;
+    *)
+      way_out="Edit any conflicted files and run \`git add -u && git $operation --continue\`,"
+      way_out+=" or run \`git $operation --abort\`."
+      ;;
   esac
 }
 

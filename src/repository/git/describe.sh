@@ -24,7 +24,7 @@ describe_remote() {
     note "origin/$target was deleted, as happens when its pull request is merged. For new work, prepare a new branch;" \
       "discardChanges: true restarts this one from $base_name."
   elif [[ -z $remote && -n $created && $head == "$base" ]]; then
-    note "Started $target from $base_name.${fetch_error:+ That is as of the last successful fetch, and may be out of date.}"
+    note "Started $target from $base_name.${fetch_error:+ That is as of the last fetch that worked, so may be stale.}"
   elif [[ -z $remote ]]; then
     note "$target is not on the remote."
   elif ((ahead + behind == 0)); then
@@ -38,7 +38,8 @@ describe_remote() {
       note "origin/$target was force-pushed. To move the commits made here onto it, run" \
         "\`git rebase --onto $quoted ${pushed:0:12}\`; to take it as it is, prepare with discardChanges: true."
     elif ((behind > 0)); then
-      note "They have diverged. Run \`git merge $quoted\` before pushing; if you rewrote these commits, push with force: true."
+      note "They have diverged. Run \`git merge $quoted\` before pushing; if you rewrote these commits," \
+        "push with force: true."
     fi
   fi
 }
@@ -46,7 +47,8 @@ describe_remote() {
 # True after a squash or a rebase merge too, where the base has the changes without the commits.
 base_has_changes() {
   local merged
-  merged=$(git merge-tree --write-tree "$base" "$head" 2>/dev/null) && [[ $merged == "$(git rev-parse "$base^{tree}")" ]]
+  merged=$(git merge-tree --write-tree "$base" "$head" 2>/dev/null) &&
+    [[ $merged == "$(git rev-parse "$base^{tree}")" ]]
 }
 
 describe_base() {
@@ -57,7 +59,8 @@ describe_base() {
   ((behind > 0)) || return 0
   quote "$base_name"
   if [[ -n $pushed ]] && { ((ahead == 0)) || base_has_changes; }; then
-    note "$base_name already has all that is committed here, so this branch looks merged. For new work, prepare a new branch."
+    note "$base_name already has all that is committed here, so this branch looks merged. For new work," \
+      "prepare a new branch."
   else
     note "$base_name has moved. To take it in, commit your changes and run \`git merge $quoted\`; after a conflict," \
       "edit the files and call repository_commit."
@@ -82,8 +85,8 @@ describe() {
   field branch "$target"
   [[ ! -f $STATE_DIR/submodules-due ]] || field submodules due
   slurp fetch_error "$STATE_DIR/fetch-error"
-  [[ -z $fetch_error ]] || notes="The fetch failed, so what follows about the remote may be out of date. Prepare again to \
-retry. Git said:"$'\n'"${fetch_error:0:2000}"$'\n'$notes
+  [[ -z $fetch_error ]] || notes="The fetch failed, so what follows about the remote may be out of date. Prepare \
+again to retry. Git said:"$'\n'"${fetch_error:0:2000}"$'\n'$notes
   describe_remote
   describe_base
   ((dirty == 0)) || note "Paths with uncommitted changes: $dirty. repository_diff shows them."

@@ -37,4 +37,5 @@ if ((${#untracked[@]})); then
 fi
 answer
 echo
-first_bytes 120000 git diff-index --patch --stat=120 --stat-count=60 --find-renames --no-color "$from" -- "${pathspecs[@]}"
+first_bytes 120000 git diff-index --patch --stat=120 --stat-count=60 --find-renames --no-color "$from" \
+  -- "${pathspecs[@]}"

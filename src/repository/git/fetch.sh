@@ -1,4 +1,4 @@
-# Brings origin up to date. A failure is left in fetch-error for the switch to report, unless there is nothing to work on.
+# Brings origin up to date. A failure is left in fetch-error for the switch to report, unless no fetch ever worked.
 # Takes URL, CAN_RELAY and DEFAULT_BRANCH.
 
 # Version 0 needs one HTTP request when nothing is new; version 2 needs two.
@@ -8,8 +8,12 @@ configure http.lowSpeedLimit 1
 configure http.lowSpeedTime 300
 
 fetch() {
-  git "$@" fetch --quiet --prune --no-prune-tags --no-auto-maintenance --no-recurse-submodules origin \
-    2>"$STATE_DIR/fetch-error"
+  git "$@" fetch --quiet --prune --no-prune-tags --no-auto-maintenance --no-recurse-submodules \
+    --no-write-fetch-head origin 2>"$STATE_DIR/fetch-error"
+}
+
+fall_back_to_relay() {
+  [[ -n $CAN_RELAY && -z $relayed ]] && fetch -c remote.origin.vcs=relay && git config remote.origin.vcs relay
 }
 
 has_remote_branch() {
@@ -35,7 +39,8 @@ update_default() {
 clear_stale_locks || true # The holder may be a job that is about to be stopped.
 slurp config .git/config
 if [[ ! -f $STATE_DIR/fetched || $config != *"url = $URL"$'\n'* ]]; then
-  git -c init.defaultRefFormat=files init --quiet --object-format=sha1 --initial-branch="${DEFAULT_BRANCH:-main}" 2>/dev/null
+  git -c init.defaultRefFormat=files init --quiet --object-format=sha1 \
+    --initial-branch="${DEFAULT_BRANCH:-main}" 2>/dev/null
   mkdir -p .git/info
   git config --replace-all remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
   git config --replace-all remote.origin.url "$URL"
@@ -44,8 +49,8 @@ relayed=''
 [[ $config != *"vcs = relay"* ]] || relayed=1
 [[ -z $relayed || -n $CAN_RELAY ]] || git config --unset remote.origin.vcs
 
-if fetch || { [[ -n $CAN_RELAY && -z $relayed ]] && fetch -c remote.origin.vcs=relay && git config remote.origin.vcs relay; }; then
-  : >"$STATE_DIR/fetch-error" >"$STATE_DIR/fetched"
+if fetch || fall_back_to_relay; then
+  : >"$STATE_DIR/fetch-error" >>"$STATE_DIR/fetched"
   update_default
 elif [[ -f $STATE_DIR/fetched ]]; then
   [[ -s $STATE_DIR/fetch-error ]] || echo "git fetch was stopped." >"$STATE_DIR/fetch-error"

@@ -4,7 +4,12 @@
 begin_move() {
   # A checkpoint holds only what has reached the disk, and the journal is useless without the objects it names.
   [[ -z $3$5 ]] || sync -f .git
-  replace_file "$STATE_DIR/journal" "1 $1 ${2:--} ${3:--} ${4:--} ${5:--}"$'\n'
+  [[ -d $STATE_DIR/next ]] || mkdir "$STATE_DIR/next"
+  # One process renames both, the journal first. While it exists no handle is accepted, whatever `branch` says.
+  echo "1 $1 ${2:--} ${3:--} ${4:--} ${5:--}" >"$STATE_DIR/next/journal"
+  echo "$1" >"$STATE_DIR/next/branch"
+  mv -f "$STATE_DIR"/next/{journal,branch} "$STATE_DIR"
+  prepared=$1
   [[ -z $5 ]] || git update-ref "$5" "$4"
 }
 
@@ -56,7 +61,8 @@ record_branch() {
 resume_move() {
   local version branch tip shelf from keep known=() paths=() differing commit path
   read -r version branch tip shelf from keep <"$STATE_DIR/journal"
-  [[ $version == 1 ]] || fail "A newer release of the server left a branch switch unfinished. Prepare with that release."
+  [[ $version == 1 ]] ||
+    fail "A newer release of the server left a branch switch unfinished. Prepare with that release."
   tip=${tip#-} shelf=${shelf#-} from=${from#-} keep=${keep#-}
   [[ -z $keep ]] || git update-ref "$keep" "$from"
   read_head

@@ -11,8 +11,10 @@ options=(--porcelain --no-follow-tags --recurse-submodules=no --no-signed)
 require_no_locks
 if [[ -n $FORCE ]] && expected=$(git rev-parse --quiet --verify "refs/remotes/origin/$BRANCH"); then
   # A lease alone is not enough: any fetch renews it, whether or not the new commits were taken in.
-  unseen=$({ echo "$COMMIT" && git rev-list --walk-reflogs "$ref" --; } | sed 's/^/^/' | git rev-list -1 --stdin "$expected")
-  [[ -z $unseen ]] || fail "origin/$BRANCH has commits that this branch never held, and force would destroy them. $take_in"
+  unseen=$({ echo "$COMMIT" && git rev-list --walk-reflogs "$ref" --; } | sed 's/^/^/' |
+    git rev-list -1 --stdin "$expected")
+  [[ -z $unseen ]] || fail "origin/$BRANCH has commits that this branch never held, and force would destroy them." \
+    "$take_in"
   options+=("--force-with-lease=$ref:$expected")
 fi
 
@@ -32,7 +34,8 @@ if ((code != 0)); then
       fail "The remote refused the push, as shown below. Fix that and push again; for a protected branch, prepare" \
         "a new branch with base $COMMIT and push that."
       ;;
-    *) fail "The push failed in the pre-push hook or on the way to the remote, as shown below. Fix that, then push again." ;;
+    *) fail "The push failed in the pre-push hook or on the way to the remote, as shown below. Fix that," \
+      "then push again." ;;
   esac
 fi
 

@@ -1,7 +1,7 @@
 # Puts the worktree on a branch. Takes BRANCH, BASE, DISCARD and DEFAULT_BRANCH, any of which may be empty.
 
-UNFINISHED="The switch is unfinished, and no work is lost. Until repository_prepare finishes it, the handle is refused: \
-use the sandbox's id, from sandbox_list, to fix the cause."
+UNFINISHED="The switch is unfinished, and no work is lost. Until repository_prepare finishes it, the handle is \
+refused: use the sandbox's id, from sandbox_list, to fix the cause."
 
 configure core.hooksPath /dev/null
 configure submodule.recurse false
@@ -16,7 +16,8 @@ resolve_base() {
   local name=${BASE#refs/heads/}
   for base_ref in "refs/remotes/origin/$name" "refs/remotes/$name" "refs/heads/$name" "refs/tags/$name"; do
     [[ $name != HEAD ]] && git show-ref --quiet --verify "$base_ref" || continue
-    [[ $base_ref != "refs/remotes/origin/$name" || -z $(git rev-list -1 --ignore-missing "refs/heads/$name" "^$base_ref" --) ]] ||
+    [[ $base_ref == "refs/remotes/origin/$name" ]] || return 0
+    [[ -z $(git rev-list -1 --ignore-missing "refs/heads/$name" "^$base_ref" --) ]] ||
       note "The base is origin/$name, which lacks some commits of the local $name. Push that first to build on them."
     return
   done
@@ -26,19 +27,23 @@ resolve_base() {
     fail "The base $BASE is not a branch, tag or commit of this repository. Leave base out to start from $default."
 }
 
-# Sets $tip, $remote, $pushed, $shelf, $own_shelf (the current branch's) and $base to commits, or to nothing.
-read_refs() {
-  local name id peeled place
+# Scans the files, and meanwhile sets $tip, $remote, $pushed, $shelf, $own_shelf (the current branch's) and $base to
+# commits, or to nothing.
+read_state() {
+  local refs name id peeled place
   local -A ids=()
   local names=("refs/heads/$target" "refs/remotes/origin/$target" "refs/pushed/$target.pushed"
     "refs/shelves/$target.shelf" "refs/shelves/$current.shelf" "$base_ref")
-  git for-each-ref --format='%(refname) %(objectname) -%(*objectname) %(worktreepath)' "${names[@]}" >"$scratch"
+  exec {refs}< <(exec git for-each-ref --format='%(refname) %(objectname) -%(*objectname) %(worktreepath)' \
+    "${names[@]}")
+  scan
   while read -r name id peeled place; do
     peeled=${peeled#-}
     ids[$name]=${peeled:-$id}
     [[ $name != "${names[0]}" || -z $place || $place -ef . ]] ||
       fail "$target is checked out in $place. Work there, or free it with \`git worktree remove\`."
-  done <"$scratch"
+  done <&"$refs"
+  wait $!
   tip=${ids[${names[0]}]-} remote=${ids[${names[1]}]-} pushed=${ids[${names[2]}]-}
   shelf=${ids[${names[3]}]-} own_shelf=${ids[${names[4]}]-} base=${ids[$base_ref]-}
   [[ $base_ref == refs/* ]] || base=$base_ref
@@ -84,7 +89,8 @@ hold_current() {
     kept_note="Shelved the uncommitted changes of $current (paths: $dirty). Preparing it again puts them back."
   elif [[ -n $DISCARD && -n $from && $from != "$goal" ]]; then
     name_rescue discarded "$from"
-    keep=$rescue_ref kept_note="The discarded state is kept at $keep; \`git restore --source=$keep .\` brings back its files."
+    keep=$rescue_ref
+    kept_note="The discarded state is kept at $keep; \`git restore --source=$keep .\` brings back its files."
   fi
 }
 
@@ -109,7 +115,8 @@ move_to_goal() {
   fi
   [[ -n $tip || -z $goal ]] || create_branch
   if [[ -n $shelf && -z $restore ]]; then
-    if [[ -n $DISCARD ]]; then retire_shelf discarded "$target" "$shelf"; else retire_shelf displaced "$target" "$shelf"; fi
+    local kind=${DISCARD:+discarded}
+    retire_shelf "${kind:-displaced}" "$target" "$shelf"
   fi
   [[ $keep != refs/shelves/* || -z $own_shelf ]] || retire_shelf displaced "$current" "$own_shelf"
   if [[ $target != "$current" && $tip != "$goal" ]]; then
@@ -161,17 +168,19 @@ if [[ -s $STATE_DIR/journal ]]; then
 fi
 
 read_head
-scan
-[[ -n $operation || ${#unmerged[@]} == 0 ]] || operation=conflict
 read_default
-if [[ -z $prepared$head ]]; then target=${BRANCH:-$default}; else target=${BRANCH:-${current:-${prepared:-$default}}}; fi
+target=${BRANCH:-${current:-${prepared:-$default}}}
+# At first, HEAD only has the name that git init gave it.
+[[ -n $BRANCH$prepared ]] || git rev-parse --quiet --verify HEAD >/dev/null || target=$default
 if [[ -n $BASE ]]; then resolve_base; else read_base "$target"; fi
-read_refs
+read_state
+[[ -n $operation || ${#unmerged[@]} == 0 ]] || operation=conflict
 
 if [[ -n $operation ]]; then
   explain_operation
   [[ $target == "$current" && -z $DISCARD ]] ||
-    fail "A git $operation is unfinished on ${current:-a detached HEAD}, so nothing was changed. $way_out Then prepare again."
+    fail "A git $operation is unfinished on ${current:-a detached HEAD}, so nothing was changed." \
+      "$way_out Then prepare again."
   note "A git $operation is unfinished. $way_out"
   head=$tip
 else

@@ -25,7 +25,9 @@ check_refs() {
       refs/shelves/*) ref=${ref%.shelf} && note "$2shelved changes on ${ref#refs/shelves/}" ;;
       refs/stash) note "$2stashes: $(git -C "$1" rev-list --walk-reflogs --count refs/stash)" ;;
       refs/rescue/discarded/*) ;;
-      refs/rescue/*) [[ -z $(git -C "$1" rev-list -1 "$ref" --not "${SAVED[@]}" --) ]] || note "$2rescued work at $ref" ;;
+      refs/rescue/*)
+        [[ -z $(git -C "$1" rev-list -1 "$ref" --not "${SAVED[@]}" --) ]] || note "$2rescued work at $ref"
+        ;;
     esac
   done <<<"$refs"
 }
