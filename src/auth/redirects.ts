@@ -1,4 +1,4 @@
-import { isLoopback } from "./loopback.ts";
+import { isLoopback } from "../loopback.ts";
 
 const KNOWN_CLIENTS = [
   "https://chatgpt.com/connector_platform_oauth_redirect",

@@ -1,3 +1,4 @@
+import { quote as shellWord } from "../shell.ts";
 import { inline } from "./quote.ts";
 import type { Pull } from "./schemas.ts";
 import { judge, SETTLE_MS, type Signals } from "./verdict.ts";
@@ -56,9 +57,6 @@ export function checksObstacle(pull: Pull, signals: Signals, now: number, allowN
   }
   return undefined;
 }
-
-/** Branch names can hold `$(…)`, and these commands get run. */
-const shellWord = (text: string) => (/^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 function updateSteps({ head, base }: Pull): string {
   if (!head.repo || !base.repo) return "Its fork is gone, so the changes need a new branch and pull request.";

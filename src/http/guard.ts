@@ -1,4 +1,4 @@
-import { isLoopback } from "../auth/loopback.ts";
+import { isLoopback } from "../loopback.ts";
 import { refuse } from "../mcp/jsonrpc.ts";
 
 /**

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import { UserError } from "../errors.ts";
+import { isLoopback } from "../loopback.ts";
 import { runBridge } from "./bridge.ts";
 import { type Env, given, readCliConfig, resolveLink } from "./link.ts";
 import { chooseLogin } from "./login.ts";
@@ -35,7 +36,7 @@ export function parseServerUrl(typed: string): URL {
   if (url.username || url.password) {
     throw new UserError("The URL holds a user name or a password. Remove it, and put the token in MCP_PROXY_TOKEN.");
   }
-  if (url.protocol === "http:" && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)) {
+  if (url.protocol === "http:" && !isLoopback(url.hostname)) {
     throw new UserError(`Plain http would expose the token, so it is only for loopback. Use https://${url.host}.`);
   }
   return url;

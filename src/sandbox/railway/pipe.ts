@@ -1,8 +1,8 @@
 import { ExecControlUnsupportedError, type ExecHandle, RailwayConnectionError } from "railway";
 import { messageOf, UserError } from "../../errors.ts";
 import { showDuration, tailOf } from "../../report.ts";
+import { quote } from "../../shell.ts";
 import type { Pipe, PipeListener } from "../backend.ts";
-import { quote } from "./quote.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 import { createSockets } from "./socket.ts";
 import type { Timing } from "./timing.ts";

@@ -1,4 +1,4 @@
-import { quote } from "./quote.ts";
+import { quote } from "../../shell.ts";
 
 const PHP_PARTS = "cli mbstring xml curl zip bcmath intl sqlite3 mysql pgsql gd readline redis".split(" ");
 const PHP_MODULES =

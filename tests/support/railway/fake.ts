@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { quote } from "../../../src/sandbox/railway/quote.ts";
+import { quote } from "../../../src/shell.ts";
 import { createResolvers, view } from "./graphql.ts";
 import { createNetwork } from "./network.ts";
 import { createPlatform, isLive } from "./platform.ts";

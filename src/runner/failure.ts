@@ -1,0 +1,11 @@
+import { hasCode, messageOf, UserError } from "../errors.ts";
+
+export const DISK_FULL = "The sandbox's disk is full. Delete files with sandbox_exec (du -sh finds them), then retry.";
+
+/** Words for an error that no operation expected. Node's own message names the call and the path. */
+export function explainFailure(error: unknown): UserError {
+  if (error instanceof UserError) return error;
+  if (hasCode(error, "ENOSPC") || hasCode(error, "EDQUOT")) return new UserError(DISK_FULL);
+  if (hasCode(error, "E2BIG")) return new UserError("The command and its env are too long. Put them in a script file.");
+  return new UserError(`The sandbox answered: ${messageOf(error)}. Look with sandbox_list_files or sandbox_exec.`);
+}

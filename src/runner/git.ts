@@ -1,0 +1,83 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, mkdirSync, openSync, readSync, rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import { UserError } from "../errors.ts";
+import type { Environment } from "./environment.ts";
+import { DISK_FULL } from "./failure.ts";
+import { checkBranch, JOURNAL } from "./guard.ts";
+import type { Jobs, Waiting } from "./jobs/jobs.ts";
+import { readOutput } from "./jobs/output.ts";
+import { summarise } from "./jobs/show.ts";
+import { jobsIn } from "./jobs/whereabouts.ts";
+import type { Lock } from "./lock.ts";
+import { type GitReply, type GitRequest, type Place, STATE_DIR } from "./messages.ts";
+import { withReserve } from "./state.ts";
+
+const STDOUT_BYTES = 1024 * 1024;
+
+interface Parts {
+  lock: Lock;
+  jobs: Jobs;
+  env: Environment;
+}
+
+/** Runs a git workflow. Its scripts write to files and have a session of their own, so they outlive the runner. */
+export async function runGit(request: GitRequest, place: Place, parts: Parts, waiting: Waiting): Promise<GitReply> {
+  const { worktree } = place;
+  withReserve(() => mkdirSync(worktree, { recursive: true }));
+  const files = [scratchFile(), scratchFile(), openSync(`${STATE_DIR}/git.lock`, "a")] as const;
+  const [stdout, stderr] = files;
+  const env = { ...parts.env, ...request.variables, STATE_DIR, WORKTREE: worktree };
+
+  async function run(command: string, args: string[], variables?: Environment): Promise<number> {
+    const options = { cwd: worktree, env: { ...env, ...variables }, detached: true };
+    const child = spawn(command, args, { ...options, stdio: ["ignore", ...files] });
+    const timer = setTimeout(() => child.pid && process.kill(-child.pid, "SIGKILL"), waiting.deadline - Date.now());
+    const [code]: unknown[] = await once(child, "exit").finally(() => clearTimeout(timer));
+    if (typeof code === "number") return code;
+    throw new UserError("Git was killed, or ran out of time. The work is safe: repeat the call.");
+  }
+
+  // The shell keeps the lock's descriptor, but does not pass it to the daemons that git and hooks leave behind.
+  const runScript = (script: string, variables?: Environment) =>
+    run("bash", ["-c", '{ eval "unset GIT_STEP; $GIT_STEP"; } 3>&-'], { ...variables, GIT_STEP: script });
+
+  async function runExclusive(script: string): Promise<number> {
+    const atWork = () => jobsIn(worktree, parts.jobs.running());
+    if (request.stopJobs) await Promise.all(atWork().map((job) => parts.jobs.stop(job, waiting)));
+    return parts.lock(waiting.deadline, async () => {
+      // The lock dies with this runner and the script does not, so the journal holds other runners off as well.
+      writeFileSync(JOURNAL, "", { flag: "a" });
+      try {
+        return await runScript(script, { RUNNING_JOBS: atWork().map(summarise).join("\n") });
+      } finally {
+        if (statSync(JOURNAL, { throwIfNoEntry: false })?.size === 0) rmSync(JOURNAL);
+      }
+    });
+  }
+
+  try {
+    let exitCode = await run("flock", ["3"]);
+    checkBranch(place);
+    for (const { script, exclusive } of request.steps) {
+      if (exitCode === 0) exitCode = await (exclusive ? runExclusive(script) : runScript(script));
+    }
+    // On a full disk git cannot even write its complaint.
+    if (exitCode !== 0 && statfsSync(worktree).bavail < 16) throw new UserError(DISK_FULL);
+    const bytes = Buffer.allocUnsafe(STDOUT_BYTES);
+    return {
+      exitCode,
+      stdout: bytes.toString("utf8", 0, readSync(stdout, bytes, 0, STDOUT_BYTES, 0)),
+      stderr: readOutput(`/proc/self/fd/${stderr}`, { advice: "Run it with sandbox_exec to get all of it." }).text,
+    };
+  } finally {
+    for (const fd of files) closeSync(fd);
+  }
+}
+
+function scratchFile(): number {
+  const path = `${STATE_DIR}/scratch.${process.pid}`;
+  const fd = openSync(path, "a+");
+  rmSync(path);
+  return fd;
+}

@@ -1,0 +1,145 @@
+import type { ChildProcess } from "node:child_process";
+import { existsSync, statSync, watch, writeFileSync } from "node:fs";
+import { UserError } from "../../errors.ts";
+import type { Report } from "../../report.ts";
+import type { Environment } from "../environment.ts";
+import type { JobRequests } from "../messages.ts";
+import { lastLine } from "./output.ts";
+import { sendInput, signalJob, startJob, sweepJob } from "./process.ts";
+import { showJob, showJobs, summarise } from "./show.ts";
+import { findJob, type Job, jobIds, logSize, prune, stateOf, trackRunning } from "./store.ts";
+
+const MAX_RUNNING = 64;
+const LISTED = 20;
+const PRUNE_EVERY = 50;
+const PRUNE_AFTER_LOG_BYTES = 16 * 1024 * 1024;
+const STOP_MS = 8000;
+/** After input, the answer is whatever comes before the job has been quiet this long. */
+const QUIET_MS = 300;
+const ANSWER_MS = 3000;
+
+export interface Waiting {
+  deadline: number;
+  note(text: string): void;
+}
+
+export type Jobs = ReturnType<typeof createJobs>;
+
+export function createJobs(env: Environment) {
+  const running = trackRunning();
+  /** The wrappers that this runner started, whose exit it hears without watching the disk. */
+  const children = new Map<string, ChildProcess>();
+  let started = 0;
+
+  /** Resolves when the job ends or the time is up, or with `settle`, once its output has come and paused. */
+  function wait(job: Job, ms: number, { deadline, note }: Waiting, settle = false): Promise<void> {
+    const child = children.get(job.id);
+    if (!child && stateOf(job).status !== "running") return Promise.resolve();
+    return new Promise((resolve) => {
+      let quiet: NodeJS.Timeout | undefined;
+      const finish = () => {
+        for (const timer of [limit, pulse, quiet]) clearTimeout(timer);
+        child?.off("exit", finish);
+        watcher?.close();
+        resolve();
+      };
+      const check = () => stateOf(job).status === "running" || finish();
+      const onChange = (_event: string, file: string | null) => {
+        if (file !== "output.log") return check();
+        clearTimeout(quiet);
+        quiet = setTimeout(finish, QUIET_MS);
+      };
+      const watched = settle ? job.dir : child ? undefined : `${job.dir}/state`;
+      const watcher = watched ? watch(watched, onChange).on("error", finish) : undefined;
+      const limit = setTimeout(finish, Math.min(ms, deadline - Date.now()));
+      // A wrapper that is killed changes nothing on disk, so the pulse that reports progress also looks for that.
+      const pulse = setInterval(() => check() && note(lastLine(job.log)), 1000);
+      child?.once("exit", finish);
+      if (!child) check();
+    });
+  }
+
+  function get(id: string): Job {
+    const job = findJob(id.trim().toLowerCase());
+    if (job) return job;
+    throw new UserError(
+      `There is no job ${id.slice(0, 40)}. Call sandbox_job_output with no jobId to list recent ones.`,
+    );
+  }
+
+  async function stop(job: Job, waiting: Waiting): Promise<void> {
+    if (await signalJob(job, "stop")) await wait(job, STOP_MS, waiting);
+    else await sweepJob(job, env);
+  }
+
+  function pruneSoon(): void {
+    // A failure leaves old logs for the next pruning.
+    setImmediate(async () => prune(running()).catch(() => {}));
+  }
+
+  return {
+    running,
+    stop,
+
+    /** Call it under the file lock, which makes the check for an id and the start one step among all runners. */
+    async start(request: JobRequests["exec"], cwd: string): Promise<Job> {
+      if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+        throw new UserError(`cwd ${cwd} is not a directory. Create it first, or leave cwd out.`);
+      }
+      if (running().length >= MAX_RUNNING) {
+        throw new UserError(
+          `${MAX_RUNNING} jobs are running, the most allowed. List them with sandbox_job_output, and stop some.`,
+        );
+      }
+      const { job, child } = await startJob(request, cwd, env);
+      const isDue = started++ % PRUNE_EVERY === 0;
+      children.set(job.id, child.setMaxListeners(0));
+      child.once("exit", () => {
+        children.delete(job.id);
+        if (isDue || logSize(job.log) > PRUNE_AFTER_LOG_BYTES) pruneSoon();
+      });
+      return job;
+    },
+
+    async output({ jobId, cursor, waitSeconds }: JobRequests["jobOutput"], waiting: Waiting): Promise<Report> {
+      const job = get(jobId);
+      await wait(job, waitSeconds * 1000, waiting);
+      return showJob(job, cursor);
+    },
+
+    async control(request: JobRequests["jobControl"], waiting: Waiting): Promise<Report> {
+      const job = get(request.jobId);
+      const closed = `${job.dir}/input-closed`;
+      if (request.stop) {
+        await stop(job, waiting);
+        return showJob(job, request.cursor);
+      }
+      if (!job.interactive) throw new UserError(`Job ${job.id} takes no input. Start it with interactive: true.`);
+      if (request.input && (existsSync(closed) || stateOf(job).status !== "running")) {
+        throw new UserError(`Job ${job.id} has ended or its input is closed. See its output with sandbox_job_output.`);
+      }
+      const cursor = request.cursor ?? logSize(job.log);
+      if (request.input) await sendInput(job, request.input);
+      if (request.closeInput) {
+        await signalJob(job, "closeInput");
+        writeFileSync(closed, "");
+      }
+      await wait(job, logSize(job.log) > cursor && !request.closeInput ? QUIET_MS : ANSWER_MS, waiting, true);
+      return showJob(job, cursor);
+    },
+
+    list(): Report {
+      const ids = new Set([...running().map((job) => job.id), ...jobIds().slice(0, LISTED)]);
+      return showJobs([...ids].flatMap((id) => findJob(id) ?? []));
+    },
+
+    /** Each lost job is named once, by the restore that cut it off. */
+    takeLost(): string[] {
+      const lost = jobIds()
+        .flatMap((id) => findJob(id) ?? [])
+        .filter((job) => stateOf(job).status === "lost" && !existsSync(`${job.dir}/reported`));
+      for (const job of lost) writeFileSync(`${job.dir}/reported`, "");
+      return lost.map(summarise);
+    },
+  };
+}

@@ -1,0 +1,74 @@
+# Runs one job and records how it ended, with or without a runner.
+# stdout is the log. Descriptor 3, if open, keeps the job's stdin from ending.
+id=$JOB_ID dir=$JOB_DIR command=$JOB_COMMAND limit=$JOB_LIMIT log_kib=$JOB_LOG_KIB mode=$JOB_MODE
+unset JOB_ID JOB_DIR JOB_COMMAND JOB_LIMIT JOB_LOG_KIB JOB_MODE JOB_WRAPPER
+shell='' reason=''
+
+# The process group misses children of setsid and timeout; the variable misses children of env -i.
+signal_tree() {
+  local entry target found=1 targets=(${shell:+"-$shell"})
+  for entry in $(grep -lszx "SANDBOX_JOB=$id" /proc/[0-9]*/environ); do targets+=("${entry//[^0-9]/}"); done
+  for target in "${targets[@]}"; do kill "-$1" -- "$target" && found=0; done
+  return $found
+}
+
+end_tree() {
+  local tries
+  signal_tree TERM || return 0
+  for ((tries = 0; tries < 40; tries++)); do
+    signal_tree $((tries < 30 ? 0 : 9)) || return 0
+    sleep 0.1
+  done
+}
+
+if [[ $mode == sweep ]]; then
+  end_tree
+  exit
+fi
+
+trap 'reason=${reason:-stopped}' USR1
+trap 'reason=${reason:-timedOut}' ALRM
+trap 'reason=${reason:-logFailed}' XFSZ
+trap 'exec 3>&-' USR2
+# Written in place, so that a full disk cannot hide it.
+echo $$ 1<>"$dir/state"
+
+# Output goes through a pipe, because `>/dev/stderr` would truncate a file. Descriptor 6 ends when the copier does.
+exec 4>&1
+coproc { ulimit -c 0 -f "$log_kib" && exec cat 7>&1 >&4 3>&-; }
+copier=$COPROC_PID
+exec 5>&"${COPROC[1]}" 6<&"${COPROC[0]}" 4>&-
+eval "exec ${COPROC[1]}>&- ${COPROC[0]}<&-"
+
+# Job control gives the command a process group of its own, and leaves SIGINT working in it.
+set -m
+SANDBOX_JOB=$id bash -lc "$command" <&0 >&5 2>&5 3>&- 5>&- 6<&- &
+shell=$!
+set +m
+
+{
+  read -r ${limit:+-t "$limit"} -u 6
+  if (($? > 128)); then kill -ALRM $$ || end_tree; else kill -XFSZ $$; fi
+} 3>&- 5>&- &
+watchdog=$!
+if [[ $mode == feed ]]; then SANDBOX_JOB=$id cat "$dir/stdin" >"$dir/input" 3>&- 5>&- & fi
+exec <&-
+
+while [[ -z $reason ]] && kill -0 "$shell"; do wait "$shell"; done
+kill -KILL "$watchdog"
+[[ -z $reason ]] || end_tree
+until wait "$shell"; code=$?; ! kill -0 "$shell"; do :; done
+exec 5>&-
+
+# The copier ends with the output, unless a background child holds the pipe: then it is done once it sleeps.
+for ((tries = 0; tries < 100; tries++)); do
+  read -r -t 0.01 -u 6
+  if (($? <= 128)); then
+    wait "$copier" || { reason=${reason:-logFailed} && end_tree; }
+    break
+  fi
+  [[ $(<"/proc/$copier/stat") == *'(cat) S '* ]] && break
+done
+
+: >"$dir/../../changed"
+echo "$$ ${reason:-exited} $code" 1<>"$dir/state"

@@ -1,0 +1,121 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { UserError } from "../errors.ts";
+import { commandEnvironment, type Environment } from "./environment.ts";
+import { editFile } from "./files/edit.ts";
+import { listFiles } from "./files/list.ts";
+import { applyPatch } from "./files/patch.ts";
+import { resolvePath } from "./files/paths.ts";
+import { readFile } from "./files/read.ts";
+import { search } from "./files/search.ts";
+import { writeFile } from "./files/write.ts";
+import { runGit } from "./git.ts";
+import { checkBranch, isSwitching } from "./guard.ts";
+import { createJobs, type Waiting } from "./jobs/jobs.ts";
+import { findJob } from "./jobs/store.ts";
+import { createFileLock } from "./lock.ts";
+import { CLAIM_VARIABLE, type Operation, type Place, type Replies, type Requests, STATE_DIR } from "./messages.ts";
+import { configureGit } from "./relay/gitconfig.ts";
+import { type AskServer, listenForGit } from "./relay/listener.ts";
+import { keepReserve, markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
+
+const HOME = "/root";
+const MARKER = `${STATE_DIR}/repository.json`;
+
+export interface Context extends Waiting {
+  place: Place | undefined;
+}
+
+type Handler<Request, Reply> = (request: Request, context: Context) => Reply | Promise<Reply>;
+export type Operations = { [Name in Operation]: Handler<Requests[Name], Replies[Name]> };
+
+const cwdOf = ({ place }: Context) => place?.worktree ?? HOME;
+
+export function createOperations(own: Environment, askServer: AskServer): Operations {
+  const env = commandEnvironment(own);
+  const lock = createFileLock(HOME);
+  const jobs = createJobs(env);
+  let announceRelay: ReturnType<typeof listenForGit> | undefined;
+  let gitEnv = env;
+
+  /** Waits out a branch switch, and otherwise takes no lock. */
+  const guarded =
+    <Request, Reply>(handle: Handler<Request, Reply>): Handler<Request, Reply> =>
+    async (request, context) => {
+      if (isSwitching(context.place)) await lock(context.deadline, () => checkBranch(context.place));
+      else checkBranch(context.place);
+      return handle(request, context);
+    };
+
+  const reading = <Request, Reply>(read: (request: Request, cwd: string) => Reply | Promise<Reply>) =>
+    guarded((request: Request, context) => read(request, cwdOf(context)));
+
+  const changing =
+    <Request, Reply>(change: (request: Request, cwd: string) => Reply | Promise<Reply>): Handler<Request, Reply> =>
+    (request, context) =>
+      lock(context.deadline, async () => {
+        checkBranch(context.place);
+        const reply = await change(request, cwdOf(context));
+        markChanged();
+        return reply;
+      });
+
+  async function inspect(request: Requests["git"], context: Context) {
+    if (!context.place) throw new UserError("This sandbox holds no repository. Call repository_prepare.");
+    return runGit(request, context.place, { lock, jobs, env: gitEnv }, context);
+  }
+
+  return {
+    ping: () => null,
+    identify: () => ({ marker: readIfThere(MARKER)?.slice(0, 8192) ?? null, claim: own[CLAIM_VARIABLE] ?? null }),
+    writeMarker(text) {
+      replaceFile(MARKER, text);
+      markChanged();
+      return null;
+    },
+    async attach(attachment) {
+      configureGit(attachment);
+      if (attachment.relay) {
+        announceRelay ??= listenForGit(askServer);
+        gitEnv = { ...env, SANDBOX_RELAY: (await announceRelay)(attachment.relay.patterns) };
+      }
+      keepReserve();
+      return null;
+    },
+
+    readFile: reading(readFile),
+    listFiles: reading(listFiles),
+    search: reading(search),
+    writeFile: changing(writeFile),
+    editFile: changing(editFile),
+    applyPatch: changing(applyPatch),
+
+    async exec(request, context) {
+      await lock(context.deadline, async () => {
+        if (findJob(request.jobId)) return;
+        checkBranch(context.place);
+        await jobs.start(request, resolvePath(request.cwd ?? ".", cwdOf(context)));
+        markChanged();
+      });
+      return jobs.output(request, context);
+    },
+    jobOutput: guarded(jobs.output),
+    jobControl: guarded(jobs.control),
+    listJobs: guarded(jobs.list),
+    lostJobs: jobs.takeLost,
+
+    inspect,
+    git: (request, context) => inspect(request, context).finally(markChanged),
+
+    activity() {
+      const busy = jobs.running().some((job) => !job.service);
+      if (busy) markChanged();
+      return { busy, unsaved: unsavedVersion() };
+    },
+    sync: () => promisify(execFile)("sync", ["--file-system", HOME]).then(() => null),
+    markSaved(version) {
+      markSaved(version);
+      return null;
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import { once } from "node:events";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import { messageOf } from "../../errors.ts";
+import { type RelayRequest, type RelayResponse, STATE_DIR } from "../messages.ts";
+import { replaceFile } from "../state.ts";
+import type { Packet } from "../wire/peer.ts";
+
+const RELAYS = `${STATE_DIR}/relays`;
+/** Files of runners that were killed are cleared away beyond this many. */
+const KEPT_FILES = 16;
+
+export type AskServer = (request: RelayRequest, body: Packet["body"]) => Promise<Packet & { value: RelayResponse }>;
+
+/** Opens the loopback port that carries git's HTTP to the server. Resolves to a function that announces it. */
+export async function listenForGit(askServer: AskServer): Promise<(patterns: string[]) => string> {
+  // A local sandbox can share the host's loopback, so the port alone must not be enough.
+  const key = readFileSync("/proc/sys/kernel/random/uuid", "utf8").trim();
+
+  async function carry(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method = "GET", url: path = "/", headers } = request;
+    if (headers["x-relay-key"] !== key) return void response.writeHead(403).end();
+    try {
+      const { value, body } = await askServer({ method, path, headers }, method === "POST" ? request : undefined);
+      response.writeHead(value.status, value.headers);
+      await pipeline(body ?? [], response);
+    } catch (error) {
+      if (response.headersSent) response.destroy();
+      else response.writeHead(403, { "content-type": "text/plain" }).end(`${messageOf(error)}\n`);
+    }
+  }
+
+  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0 }, carry);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const address = server.address();
+  const port = typeof address === "object" ? address?.port : undefined;
+  const file = `${RELAYS}/${Date.now()}-${process.pid}`;
+  process.once("exit", () => rmSync(file, { force: true }));
+
+  return (patterns) => {
+    replaceFile(file, `${port} ${key} ${patterns.join(" ")}\n`);
+    for (const old of readdirSync(RELAYS).sort().slice(0, -KEPT_FILES)) rmSync(`${RELAYS}/${old}`, { force: true });
+    return file;
+  };
+}

@@ -1,0 +1,125 @@
+import * as v from "valibot";
+import { messageOf, UserError } from "../errors.ts";
+import type { Envelope, Operation, Place, Replies, Requests } from "../runner/messages.ts";
+import { createFrameReader } from "../runner/wire/frames.ts";
+import { createPeer, type Packet } from "../runner/wire/peer.ts";
+import type { Backend, Pipe, SandboxInfo } from "./backend.ts";
+import { REPLIES } from "./replies.ts";
+
+const START_MS = 30_000;
+/** The runner stops waiting this long before the deadline, so that its answer still arrives. */
+const RETURN_MS = 1500;
+const PULSE_MS = 2000;
+/** With a call waiting, a runner that has been silent for this many pulses, pings included, is given up. */
+const SILENT_PULSES = 6;
+
+export interface CallOptions {
+  /** Epoch milliseconds. */
+  deadline: number;
+  place?: Place | undefined;
+  onNote?: ((text: string) => void) | undefined;
+}
+
+export interface Channel {
+  info: SandboxInfo;
+  /** Fails with the code `dropped` when the channel closes first. */
+  call<Name extends Operation>(name: Name, request: Requests[Name], options: CallOptions): Promise<Replies[Name]>;
+  close(): void;
+}
+
+export interface ChannelParts {
+  backend: Backend;
+  /** The runner's source. */
+  runner: string;
+  onRelay(packet: Packet): Promise<Packet>;
+  /** Called once, for a channel that had opened. */
+  onClose(): void;
+}
+
+/** Reads the runner from stdin and runs it, since a command line has no room for it. */
+const loader = (bytes: number) =>
+  `process.stdin.on("readable", function load() { const source = this.read(${bytes}); if (source) {` +
+  ` this.off("readable", load); require("vm").runInThisContext(String(source), "runner.js"); } })`;
+
+export async function openChannel(id: string, { backend, runner, onRelay, onClose }: ChannelParts): Promise<Channel> {
+  const ready = Promise.withResolvers<void>();
+  let pipe: Pipe | undefined;
+  let state: "opening" | "open" | "closed" = "opening";
+  let waiting = 0;
+  let silentPulses = 0;
+  let pulse: NodeJS.Timeout | undefined;
+
+  function close(reason: Error): void {
+    if (state === "closed") return;
+    const wasOpen = state === "open";
+    state = "closed";
+    clearInterval(pulse);
+    pipe?.close();
+    ready.reject(reason);
+    peer.close(new UserError(reason.message, "dropped"));
+    if (wasOpen) onClose();
+  }
+
+  const garbled = (error: unknown) =>
+    close(new UserError(`The runner in sandbox ${id} sent garbage (${messageOf(error).slice(0, 80)}). Try again.`));
+  // A write fails only when the pipe is closing, and the backend then says why.
+  const write = async (text: string) => pipe?.write(text).catch(() => {});
+  const peer = createPeer(write, (_name, packet) => onRelay(packet), garbled);
+  const read = createFrameReader(peer.receive, () => {
+    if (state === "opening") state = "open";
+    ready.resolve();
+  });
+
+  function onText(text: string): void {
+    silentPulses = 0;
+    try {
+      if (state !== "closed") read(text);
+    } catch (error) {
+      garbled(error);
+    }
+  }
+
+  function onPulse(): void {
+    if (waiting === 0) return;
+    if (++silentPulses >= SILENT_PULSES) close(new UserError(`Sandbox ${id} stopped answering. Try again.`));
+    else if (silentPulses === 2) peer.call("ping", { value: { request: null, withinMs: 0 } }).reply.catch(() => {});
+  }
+
+  async function call<Name extends Operation>(name: Name, request: Requests[Name], options: CallOptions) {
+    const ms = options.deadline - Date.now();
+    const envelope: Envelope<Name> = { request, place: options.place, withinMs: ms - RETURN_MS };
+    const { reply, abort } = peer.call(name, { value: envelope }, options.onNote);
+    const late = () => abort(new UserError(`Sandbox ${id} did not answer in time.`, "dropped"));
+    const timer = setTimeout(late, ms);
+    if (waiting++ === 0) silentPulses = 0;
+    try {
+      const { value, body } = await reply;
+      body?.destroy();
+      const schema: v.GenericSchema<unknown, Replies[Name]> = REPLIES[name];
+      const parsed = v.safeParse(schema, value);
+      if (parsed.success) return parsed.output;
+      garbled(`a malformed reply to ${name}`);
+      throw new UserError(`The runner in sandbox ${id} sent a malformed reply.`, "dropped");
+    } finally {
+      waiting--;
+      clearTimeout(timer);
+    }
+  }
+
+  ready.promise.catch(() => {});
+  const opened = await backend.open(id, loader(Buffer.byteLength(runner)), { onText, onClose: close });
+  pipe = opened.pipe;
+  const slow = () => close(new UserError(`The runner did not start in sandbox ${id}. Try again.`));
+  const timer = setTimeout(slow, START_MS);
+  void write(runner);
+  try {
+    await ready.promise;
+  } catch (error) {
+    pipe.close();
+    throw error;
+  } finally {
+    clearTimeout(timer);
+  }
+  if (state !== "opening" && state !== "closed") pulse = setInterval(onPulse, PULSE_MS).unref();
+  return { info: opened.info, call, close: () => close(new UserError("The server closed the channel. Try again.")) };
+}
