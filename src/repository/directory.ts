@@ -1,0 +1,92 @@
+import { hasCode } from "../errors.ts";
+import type { Backend, SandboxInfo } from "../sandbox/backend.ts";
+import type { Sandboxes } from "../sandbox/sandboxes.ts";
+import type { Sighting } from "./choose.ts";
+import type { Identity, Notary } from "./marker.ts";
+
+const AT_ONCE = 6;
+const GONE_KEPT = 1000;
+
+interface Parts {
+  backend: Backend;
+  sandboxes: Sandboxes;
+  notary: Notary;
+  /** Shared with whoever must answer for a sandbox without waiting. */
+  identities: Map<string, Identity>;
+}
+
+export type Directory = ReturnType<typeof createDirectory>;
+
+/** Whose each live sandbox is. Reading one wakes it and costs a request, so each is read once. */
+export function createDirectory({ backend, sandboxes, notary, identities }: Parts) {
+  const reading = new Map<string, Promise<Identity>>();
+  /** A listing can lag behind a sandbox's end. */
+  const gone = new Set<string>();
+
+  function remember(identity: Identity): Identity {
+    const { id } = identity.info;
+    if (identities.get(id)?.tenant?.repository.key !== identity.tenant?.repository.key) sandboxes.reattach(id);
+    identities.set(id, identity);
+    return identity;
+  }
+
+  function forget(id: string): void {
+    identities.delete(id);
+    sandboxes.release(id);
+    gone.add(id);
+    for (const oldest of gone) if (gone.size > GONE_KEPT) gone.delete(oldest);
+  }
+
+  function read(id: string, ownClaim?: string): Promise<Identity> {
+    const identity =
+      (ownClaim ? undefined : reading.get(id)) ??
+      sandboxes
+        .peek(id, "identify", null)
+        .then(({ reply, info }) => remember(notary.identify(reply, info, ownClaim)))
+        .finally(() => reading.delete(id));
+    reading.set(id, identity);
+    return identity;
+  }
+
+  /** What is known stands, unless it is an open question about the repository `key`. */
+  async function sight(info: SandboxInfo, key: string | undefined): Promise<Sighting | undefined> {
+    if (info.status === "creating") return { info };
+    const known = identities.get(info.id);
+    const unmarked = known?.tenant?.marked === false && known.tenant.repository.key === key;
+    if (known && !unmarked && (key === undefined || known.disputed !== key)) return known;
+    return read(info.id).catch((failure) => (hasCode(failure, "gone") ? undefined : { info, failure }));
+  }
+
+  async function survey(live: SandboxInfo[], key?: string): Promise<Sighting[]> {
+    const sightings: Sighting[] = [];
+    const queue = live.values();
+    const work = async () => {
+      for (const info of queue) {
+        const sighting = await sight(info, key);
+        if (sighting) sightings.push(sighting);
+      }
+    };
+    await Promise.all(Array.from({ length: AT_ONCE }, work));
+    return sightings;
+  }
+
+  return {
+    remember,
+    forget,
+    read,
+    survey,
+    known: (id: string) => identities.get(id),
+    async identify(id: string): Promise<Identity> {
+      const known = identities.get(id);
+      return known && known.tenant?.marked !== false ? known : read(id);
+    },
+    live: async () => (await backend.list()).filter(({ id }) => !gone.has(id)),
+
+    async destroy(id: string): Promise<void> {
+      await backend.destroy(id).catch((error) => {
+        if (!hasCode(error, "gone")) throw error;
+      });
+      forget(id);
+    },
+  };
+}

@@ -1,0 +1,86 @@
+import type { Log } from "../log.ts";
+import type { Attachment } from "../runner/messages.ts";
+import type { Backend } from "../sandbox/backend.ts";
+import { createSandboxes } from "../sandbox/sandboxes.ts";
+import { createDirectory } from "./directory.ts";
+import { createLocator } from "./locate.ts";
+import { checkpointNameOf, createNotary, type Identity } from "./marker.ts";
+import { readablePatterns } from "./relay/policy.ts";
+import { createRelay } from "./relay/relay.ts";
+import type { Upstream } from "./relay/upstream.ts";
+import type { WorkspaceSettings } from "./settings.ts";
+
+interface Parts {
+  backend: Backend;
+  upstream: Upstream;
+  runner: string;
+  settings: WorkspaceSettings;
+  log: Log;
+  minuteMs: number;
+  /** Whether a live sandbox costs money. */
+  billed: boolean;
+}
+
+export type Site = ReturnType<typeof createSite>;
+
+/** The sandboxes of one backend or Railway environment, and all that the server remembers of them, which is a cache. */
+export function createSite({ backend, upstream, runner, settings, log, minuteMs, billed }: Parts) {
+  const identities = new Map<string, Identity>();
+  const notices = new Map<string, string>();
+  const relay = createRelay(upstream, settings);
+  const notary = createNotary(settings.secret, settings.rules.serverUrl);
+  const tenantOf = (id: string) => identities.get(id)?.tenant;
+
+  function attachment(id: string): Attachment {
+    const repository = tenantOf(id)?.repository;
+    if (!repository?.onGitHub) return { author: settings.author };
+    const patterns = readablePatterns(repository, settings);
+    return {
+      author: settings.author,
+      relay: { serverUrl: settings.rules.serverUrl, originUrl: repository.url, patterns },
+    };
+  }
+
+  function checkpointName(id: string): string | undefined {
+    const tenant = tenantOf(id);
+    return tenant?.marked ? checkpointNameOf(tenant.repository) : undefined;
+  }
+
+  const sandboxes = createSandboxes({
+    backend,
+    runner,
+    log,
+    minuteMs,
+    owner: { attachment, checkpointName, relay: (id, packet) => relay.carry(id, tenantOf(id)?.repository, packet) },
+  });
+  const directory = createDirectory({ backend, sandboxes, notary, identities });
+  const tell = (id: string, notice: string) => void notices.set(id, notice);
+  const locator = createLocator({ backend, sandboxes, directory, notary, settings, tell });
+
+  return {
+    settings,
+    billed,
+    backend,
+    sandboxes,
+    directory,
+    locator,
+    relay,
+    upstream,
+
+    /** What the next result must say besides its own news. A restore is told once, trouble for as long as it lasts. */
+    takeNotice(id: string): string | undefined {
+      const notice = [notices.get(id), sandboxes.trouble(id)].filter(Boolean).join(" ");
+      notices.delete(id);
+      return notice || undefined;
+    },
+
+    /** A server that was killed may have left changes that no checkpoint holds, in sandboxes that will idle out. */
+    async rescue(): Promise<void> {
+      const mortal = (await directory.live()).filter((info) => info.idleTimeoutMinutes > 0);
+      for (const { info, tenant, failure } of await directory.survey(mortal)) {
+        if (failure) log("warn", "A sandbox could not be checked for unsaved work.", { sandbox: info.id });
+        if (tenant?.marked) await sandboxes.save(info.id).catch(() => {});
+      }
+    },
+  };
+}
