@@ -7,5 +7,10 @@ export default defineConfig({
       transform: (source, path) => (path.endsWith(".sh") ? `export default ${JSON.stringify(source)}` : undefined),
     },
   ],
-  test: { include: ["tests/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000 },
+  test: {
+    globalSetup: "tests/support/build.ts",
+    include: ["tests/**/*.test.ts"],
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
 });

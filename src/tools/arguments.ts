@@ -33,3 +33,14 @@ export const DEFAULT_WAIT_SECONDS = 25;
 export const WaitSeconds = v.optional(
   v.pipe(v.number(), v.minValue(0), v.maxValue(40), v.description("Default 25, at most 40")),
 );
+
+export const CREATION_OPTIONS = {
+  idleTimeoutMinutes: v.optional(described(wholeNumber(0), "0 is never")),
+  networkIsolation: v.optional(v.picklist(["ISOLATED", "PRIVATE"])),
+  region: v.optional(v.pipe(v.string(), v.trim(), v.toLowerCase(), v.maxLength(60))),
+  cpu: v.optional(v.pipe(v.number(), v.gtValue(0))),
+  memoryGB: v.optional(v.pipe(v.number(), v.gtValue(0))),
+  ports: v.optional(
+    described(v.pipe(v.array(wholeNumber(1, 65_535)), v.maxLength(10)), "Up to 10 public previews; needs PRIVATE"),
+  ),
+};

@@ -1,0 +1,126 @@
+import { randomBytes } from "node:crypto";
+import { linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import * as v from "valibot";
+import manifest from "../../package.json" with { type: "json" };
+import type { Config } from "../config.ts";
+import { hasCode, UserError } from "../errors.ts";
+import { createGitHub } from "../github/api.ts";
+import { createApp } from "../http/app.ts";
+import { createLog } from "../log.ts";
+import { createUpstream } from "../repository/relay/upstream.ts";
+import { createSite, type Site } from "../repository/site.ts";
+import type { Backend } from "../sandbox/backend.ts";
+import { fileTools } from "../tools/files.ts";
+import { githubTools } from "../tools/github.ts";
+import { instructionsFor } from "../tools/instructions.ts";
+import { jobTools } from "../tools/jobs.ts";
+import { repositoryTools } from "../tools/repository.ts";
+import { sandboxTools } from "../tools/sandboxes.ts";
+import { PATIENCE, type Patience, serveTool } from "../tools/serve.ts";
+
+export const siteTools = [...sandboxTools, ...jobTools, ...fileTools, ...repositoryTools];
+
+const Id = v.optional(v.pipe(v.string(), v.maxLength(100)));
+const Scope = v.object({ projectId: Id, environmentId: Id });
+
+export interface Surroundings {
+  /** The runner's source. */
+  runner: string;
+  /** Where the local backend looks for its tools. */
+  path: string;
+  writeLog(text: string): void;
+  /** Called when an environment is first used. */
+  onSite?(site: Site): void;
+  minuteMs?: number;
+  patience?: Patience;
+}
+
+export type Product = Awaited<ReturnType<typeof assemble>>;
+
+/** Wires the parts together. Nothing is asked of Railway yet. */
+export async function assemble(config: Config, surroundings: Surroundings) {
+  const { runner, path, minuteMs = 60_000, patience = PATIENCE } = surroundings;
+  const { dataDir, workspaces } = config;
+  const { railway, backendFor } = await loadBackend(config, path);
+  const tokenFile = config.authToken ? undefined : join(dataDir, "token");
+  const authToken = config.authToken ?? keptToken(dataDir);
+  const redact = redactor([authToken, config.railway?.token, workspaces.githubToken]);
+  const log = createLog(config.logLevel, (text) => surroundings.writeLog(redact(text)));
+  const upstream = createUpstream(workspaces.githubToken);
+  const sites = new Map<Backend, Site>();
+
+  async function site(scope: unknown = {}): Promise<Site> {
+    const backend = await backendFor(scope);
+    const known = sites.get(backend);
+    if (known) return known;
+    const settings = { ...workspaces, secret: authToken };
+    const made = createSite({ backend, upstream, runner, settings, log, minuteMs, billed: railway !== undefined });
+    sites.set(backend, made);
+    surroundings.onSite?.(made);
+    return made;
+  }
+
+  const serving = { ...patience, redact, log };
+  const scoped = Boolean(config.railway?.allowedProjects.length);
+  const token = workspaces.githubToken;
+  const github = token ? createGitHub({ apiUrl: config.githubApiUrl, token }) : undefined;
+  const forGitHub = github && { ...serving, scope: {}, services: () => ({ github, rules: workspaces.rules }) };
+  const tools = [
+    ...siteTools.map((tool) => serveTool(tool, { ...serving, scope: scoped ? Scope.entries : {}, services: site })),
+    ...(forGitHub ? githubTools.map((tool) => serveTool(tool, forGitHub)) : []),
+  ];
+  const instructions = instructionsFor({ github: Boolean(github), scoped });
+  const service = { name: manifest.name, version: manifest.version, instructions, tools };
+
+  return {
+    app: createApp({ service, settings: { ...config.http, authToken }, log }),
+    site,
+    railway,
+    github,
+    upstream,
+    redact,
+    log,
+    tokenFile,
+    /** Checkpoints what is at risk. */
+    save: () => Promise.all([...sites.values()].map(({ sandboxes }) => sandboxes.saveAll())),
+    close() {
+      for (const { sandboxes } of sites.values()) sandboxes.releaseAll();
+    },
+  };
+}
+
+/** Only the chosen backend's code is loaded. */
+async function loadBackend({ railway: settings, dataDir }: Config, path: string) {
+  if (!settings) {
+    const local = await (await import("../sandbox/local/local.ts")).createLocalBackend({ dataDir, path });
+    return { railway: undefined, backendFor: () => local };
+  }
+  const railway = (await import("../sandbox/railway/railway.ts")).createRailway(settings);
+  const backendFor = async (scope: unknown) => railway.backend(await railway.resolveEnvironment(v.parse(Scope, scope)));
+  return { railway, backendFor };
+}
+
+/** A short token can only be a loopback one, and replacing it would garble ordinary words. */
+function redactor(secrets: (string | undefined)[]): (text: string) => string {
+  const long = secrets.flatMap((secret) => (secret && secret.length >= 16 ? secret : []));
+  return (text) => long.reduce((clean, secret) => clean.replaceAll(secret, "[redacted]"), text);
+}
+
+/** Linked into place, so that servers which start together agree on one whole token. */
+function keptToken(dataDir: string): string {
+  const file = join(dataDir, "token");
+  const draft = `${file}.${process.pid}`;
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  writeFileSync(draft, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600 });
+  try {
+    linkSync(draft, file);
+  } catch (error) {
+    if (!hasCode(error, "EEXIST")) throw error;
+  } finally {
+    rmSync(draft);
+  }
+  const token = readFileSync(file, "utf8").trim();
+  if (token) return token;
+  throw new UserError(`${file} is empty. Delete it to get a new token, or set MCP_AUTH_TOKEN.`);
+}

@@ -1,0 +1,28 @@
+import { readFileSync } from "node:fs";
+import { parseConfig } from "../config.ts";
+import { adopt } from "../repository/adopt.ts";
+import { assemble } from "./assemble.ts";
+import { serve } from "./serve.ts";
+
+/** The commands that need the server's settings. Resolves to the exit code. */
+export async function runCommand(
+  command: string,
+  [id = "", repository = ""]: string[],
+  runnerFile: URL,
+): Promise<number> {
+  const config = parseConfig(process.env);
+  const surroundings = {
+    runner: readFileSync(runnerFile, "utf8"),
+    path: process.env.PATH ?? "",
+    writeLog: (text: string) => void process.stdout.write(text),
+  };
+  if (command === "serve") return serve(config, surroundings).then(() => 0);
+  const product = await assemble(config, surroundings);
+  try {
+    if (command === "doctor") return await (await import("./doctor.ts")).doctor(config, product, console.log);
+    console.log(`Sandbox ${id} now holds ${await adopt(await product.site(), id, repository)}.`);
+    return 0;
+  } finally {
+    product.close();
+  }
+}

@@ -1,0 +1,88 @@
+import { randomInt } from "node:crypto";
+import * as v from "valibot";
+import { UserError } from "../errors.ts";
+import type { Site } from "../repository/site.ts";
+import { ask } from "../repository/workspace.ts";
+import {
+  DEFAULT_WAIT_SECONDS,
+  described,
+  Flag,
+  NonEmpty,
+  Payload,
+  SandboxRef,
+  WaitSeconds,
+  Word,
+  wholeNumber,
+} from "./arguments.ts";
+import { toolsUsing } from "./tool.ts";
+
+/** Long enough to show that it started, or why it did not. */
+const SERVICE_WAIT_SECONDS = 3;
+
+const defineTool = toolsUsing<Site>();
+
+const Cursor = v.optional(described(wholeNumber(0), "From an earlier result, to get only what is new"));
+const VariableName = v.pipe(v.string(), v.regex(/^[A-Za-z_]\w*$/, "is not a variable's name"));
+
+/** Begins with the time, so that ids sort by age. */
+const newJobId = () => Date.now().toString(36) + randomInt(36 ** 4, 36 ** 5).toString(36);
+
+const exec = defineTool({
+  name: "sandbox_exec",
+  description:
+    "Run a command with bash -lc, in the worktree by default. Returns the exit code and output (head and tail if " +
+    "long). If it is still running after waitSeconds, it goes on as a job: follow it with sandbox_job_output, and " +
+    "do not run it again. cd and variables do not carry over between calls.",
+  effect: "overwrite",
+  openWorld: true,
+  input: {
+    sandbox: SandboxRef,
+    command: described(NonEmpty, "At most 100,000 bytes"),
+    cwd: v.optional(Word),
+    env: v.optional(v.record(VariableName, Word)),
+    stdin: v.optional(described(Payload, "At most 5 MB")),
+    interactive: v.optional(described(v.boolean(), "Keep stdin open for sandbox_job_control")),
+    service: v.optional(described(v.boolean(), "For a dev server or database: answers in 3 s, and has no time-out")),
+    waitSeconds: WaitSeconds,
+    timeoutSeconds: v.optional(described(wholeNumber(1, 86_400), "Default 1800, at most 86400")),
+  },
+  run({ sandbox, command, waitSeconds, ...rest }, site, call) {
+    const usualWait = rest.service || rest.interactive ? SERVICE_WAIT_SECONDS : DEFAULT_WAIT_SECONDS;
+    const job = { jobId: newJobId(), command: command.replaceAll("\r\n", "\n"), waitSeconds: waitSeconds ?? usualWait };
+    return ask(site, sandbox, call, "exec", { ...rest, ...job });
+  },
+});
+
+const output = defineTool({
+  name: "sandbox_job_output",
+  description:
+    "Wait up to waitSeconds for a job to end, then return its status and output. With no jobId, list recent jobs.",
+  effect: "read",
+  input: { sandbox: SandboxRef, jobId: v.optional(NonEmpty), cursor: Cursor, waitSeconds: WaitSeconds },
+  run: ({ sandbox, jobId, cursor, waitSeconds = DEFAULT_WAIT_SECONDS }, site, call) =>
+    jobId === undefined
+      ? ask(site, sandbox, call, "listJobs", null)
+      : ask(site, sandbox, call, "jobOutput", { jobId, cursor, waitSeconds }),
+});
+
+const control = defineTool({
+  name: "sandbox_job_control",
+  description: "Send input to an interactive job, close its input, or stop a job and all of its processes.",
+  effect: "overwrite",
+  input: {
+    sandbox: SandboxRef,
+    jobId: NonEmpty,
+    input: v.optional(described(Payload, "Sent as it is: end a line with \\n")),
+    closeInput: Flag,
+    stop: Flag,
+    cursor: Cursor,
+  },
+  run({ sandbox, ...request }, site, call) {
+    if (Boolean(request.stop) === Boolean(request.input || request.closeInput)) {
+      throw new UserError("Pass input or closeInput, or else stop: true. To only read, use sandbox_job_output.");
+    }
+    return ask(site, sandbox, call, "jobControl", request);
+  },
+});
+
+export const jobTools = [exec, output, control];
