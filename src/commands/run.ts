@@ -3,6 +3,7 @@ import { parseConfig } from "../config.ts";
 import { adopt } from "../repository/adopt.ts";
 import { assemble } from "./assemble.ts";
 import { serve } from "./serve.ts";
+import { stopRequested } from "./signals.ts";
 
 /** The commands that need the server's settings. Resolves to the exit code. */
 export async function runCommand(
@@ -19,7 +20,9 @@ export async function runCommand(
   if (command === "serve") return serve(config, surroundings).then(() => 0);
   const product = await assemble(config, surroundings);
   try {
-    if (command === "doctor") return await (await import("./doctor.ts")).doctor(config, product, console.log);
+    if (command === "doctor") {
+      return await (await import("./doctor.ts")).doctor(config, product, console.log, stopRequested());
+    }
     console.log(`Sandbox ${id} now holds ${await adopt(await product.site(), id, repository)}.`);
     return 0;
   } finally {

@@ -4,14 +4,18 @@ import type { Config } from "../config.ts";
 import { byDeadline } from "../deadline.ts";
 import { hasCode, messageOf, UserError } from "../errors.ts";
 import type { Site } from "../repository/site.ts";
+import { Refusal } from "../sandbox/railway/failures.ts";
 import { quote } from "../shell.ts";
 import { assemble, type Product, type Surroundings } from "./assemble.ts";
+import { stopRequested } from "./signals.ts";
 
 /** Longer than the 60 s of Railway's edge, so that the edge is the one to close an idle connection. */
 const KEEP_ALIVE_MS = 65_000;
 /** Every call answers within this. */
 const DRAIN_MS = 45_000;
-const RESCUE_RETRY_MS = 60_000;
+const RETRY_MS = 60_000;
+/** The longest that the start waits for Railway. */
+const IDENTIFY_MS = 3000;
 
 export async function serve(config: Config, surroundings: Surroundings): Promise<void> {
   const product = await assemble(config, { ...surroundings, onSite: rescue });
@@ -20,12 +24,22 @@ export async function serve(config: Config, surroundings: Surroundings): Promise
   function rescue(site: Site): void {
     site.rescue().catch((error) => {
       log("warn", "Sandboxes could not be checked for unsaved work.", { error: messageOf(error) });
-      setTimeout(rescue, RESCUE_RETRY_MS, site).unref();
+      setTimeout(rescue, RETRY_MS, site).unref();
+    });
+  }
+
+  /** Opening the default environment starts its rescue. */
+  function openDefault(): void {
+    product.site().catch((error) => {
+      log("warn", "The Railway environment is not known yet.", { error: messageOf(error) });
+      setTimeout(openDefault, RETRY_MS).unref();
     });
   }
 
   const { railway } = config;
-  if (railway && !railway.environmentId && railway.allowedProjects.length === 0) await product.site();
+  const tokenDecides = railway && !railway.environmentId && railway.allowedProjects.length === 0;
+  if (tokenDecides) await checkToken(product);
+  const stopped = stopRequested();
   const server = process
     .getBuiltinModule("http")
     .createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, getRequestListener(product.app.fetch));
@@ -35,10 +49,10 @@ export async function serve(config: Config, surroundings: Surroundings): Promise
   });
   const address = server.address();
   process.stderr.write(greeting(config, product, typeof address === "object" && address ? address.port : config.port));
-  if (railway?.environmentId) await product.site();
+  if (railway?.environmentId || tokenDecides) openDefault();
   process.on("unhandledRejection", (error) => log("error", "unhandled rejection", { error: messageOf(error) }));
 
-  await Promise.race([once(process, "SIGTERM"), once(process, "SIGINT")]);
+  await stopped;
   log("info", "draining");
   const drained = new Promise((resolve) => server.close(resolve));
   // A connection whose call has just been answered is idle, but `close` looks for those only once.
@@ -48,6 +62,14 @@ export async function serve(config: Config, surroundings: Surroundings): Promise
   await product.save();
   clearInterval(sweeper);
   product.close();
+}
+
+/** A token that is refused, or names no environment, stops the start. An outage or a rate limit does not. */
+async function checkToken({ railway, site }: Product): Promise<void> {
+  const asked = railway?.identify().catch((error) => {
+    if (error instanceof Refusal) throw error;
+  });
+  if (asked && (await byDeadline(asked, Date.now() + IDENTIFY_MS, () => undefined))) await site();
 }
 
 function greeting({ http, host, railway, workspaces }: Config, { tokenFile }: Product, port: number): string {
