@@ -16,6 +16,14 @@ export function cleanSetting(typed: string | undefined): string | undefined {
   );
 }
 
+/** The name in a host, an address or a URL, as `URL` spells it. */
+export function hostnameOf(typed: string): string | undefined {
+  const url = typed.includes("://")
+    ? URL.parse(typed)
+    : (URL.parse(`http://${typed}`) ?? URL.parse(`http://[${typed}]`));
+  return url && /^[\w.-]+$|^\[/.test(url.hostname) ? url.hostname : undefined;
+}
+
 /** Reads settings by kind. A bad one counts as unset and adds a problem, so that all can be named at once. */
 export function createReader(env: Env) {
   const problems: string[] = [];
@@ -37,6 +45,7 @@ export function createReader(env: Env) {
   return {
     problems,
     text,
+    parsed,
     choice,
     flag: (name: string) => YES.includes(choice(name, [...YES, ...NO]) ?? "no"),
 
@@ -50,14 +59,15 @@ export function createReader(env: Env) {
 
     url: (name: string, plain = "http") =>
       parsed(name, `a ${plain}s:// URL with no credentials (${plain}:// is for loopback only)`, (typed) => {
-        const url = URL.parse(typed.includes("://") ? typed : `${plain}s://${typed}`);
+        const scheme = isLoopback(hostnameOf(typed) ?? "") ? plain : `${plain}s`;
+        const url = URL.parse(typed.includes("://") ? typed : `${scheme}://${typed}`);
         const isSafe = url?.protocol === `${plain}s:` || (url?.protocol === `${plain}:` && isLoopback(url.hostname));
         return isSafe && !url.username && !url.password ? url : undefined;
       }),
 
     list(name: string, each: string, parse: (item: string) => string | undefined): string[] {
       const items = parsed(name, `a comma-separated list, each item ${each}`, (typed) => {
-        const all = typed.split(/[\s,;]+/).flatMap((item) => cleanSetting(item) ?? []);
+        const all = typed.split(/[\s,;"']+/).filter(Boolean);
         const good = all.flatMap((item) => parse(item) ?? []);
         return good.length === all.length && all.length > 0 ? good : undefined;
       });
