@@ -49,8 +49,11 @@ export async function doctor(
     );
   });
   const cutShort = () => givenUp.then((message) => Promise.reject(new UserError(message)));
+  /** Ctrl-C also reaches the local backend's own programs, whose errors would then point the wrong way. */
+  const blameStop = (error: unknown) =>
+    Promise.reject(stopping && !config.railway ? new UserError("Cut short.") : error);
   const check = async (title: string, work: () => Promise<string>) =>
-    !stopping && run(title, () => Promise.race([work(), cutShort()]));
+    !stopping && run(title, () => Promise.race([work().catch(blameStop), cutShort()]));
 
   const { railway, workspaces, dataDir } = config;
   say("ok", "Settings", railway ? "the Railway backend" : `the local backend, in ${dataDir}`);
