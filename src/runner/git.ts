@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, mkdirSync, openSync, readSync, rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, readSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { timeLeft } from "../deadline.ts";
 import { UserError } from "../errors.ts";
 import type { Environment } from "./environment.ts";
 import { DISK_FULL } from "./failure.ts";
@@ -11,7 +12,7 @@ import { summarise } from "./jobs/show.ts";
 import { jobsIn } from "./jobs/whereabouts.ts";
 import type { Lock } from "./lock.ts";
 import { type GitReply, type GitRequest, type Place, STATE_DIR } from "./messages.ts";
-import { withReserve } from "./state.ts";
+import { isDiskFull } from "./state.ts";
 
 const STDOUT_BYTES = 1024 * 1024;
 
@@ -24,7 +25,7 @@ interface Parts {
 /** Runs a git workflow. Its scripts write to files and have a session of their own, so they outlive the runner. */
 export async function runGit(request: GitRequest, place: Place, parts: Parts, waiting: Waiting): Promise<GitReply> {
   const { worktree } = place;
-  withReserve(() => mkdirSync(worktree, { recursive: true }));
+  for (const folder of [worktree, STATE_DIR]) mkdirSync(folder, { recursive: true });
   const files = [scratchFile(), scratchFile(), openSync(`${STATE_DIR}/git.lock`, "a")] as const;
   const [stdout, stderr] = files;
   const env = { ...parts.env, ...request.variables, STATE_DIR, WORKTREE: worktree };
@@ -32,7 +33,7 @@ export async function runGit(request: GitRequest, place: Place, parts: Parts, wa
   async function run(command: string, args: string[], variables?: Environment): Promise<number> {
     const options = { cwd: worktree, env: { ...env, ...variables }, detached: true };
     const child = spawn(command, args, { ...options, stdio: ["ignore", ...files] });
-    const timer = setTimeout(() => child.pid && process.kill(-child.pid, "SIGKILL"), waiting.deadline - Date.now());
+    const timer = setTimeout(() => child.pid && process.kill(-child.pid, "SIGKILL"), timeLeft(waiting.deadline));
     const [code]: unknown[] = await once(child, "exit").finally(() => clearTimeout(timer));
     if (typeof code === "number") return code;
     throw new UserError("Git was killed, or ran out of time. The work is safe: repeat the call.");
@@ -63,12 +64,13 @@ export async function runGit(request: GitRequest, place: Place, parts: Parts, wa
       if (exitCode === 0) exitCode = await (exclusive ? runExclusive(script) : runScript(script));
     }
     // On a full disk git cannot even write its complaint.
-    if (exitCode !== 0 && statfsSync(worktree).bavail < 16) throw new UserError(DISK_FULL);
+    const hint = exitCode !== 0 && isDiskFull() ? `${DISK_FULL}\n` : "";
     const bytes = Buffer.allocUnsafe(STDOUT_BYTES);
     return {
       exitCode,
       stdout: bytes.toString("utf8", 0, readSync(stdout, bytes, 0, STDOUT_BYTES, 0)),
-      stderr: readOutput(`/proc/self/fd/${stderr}`, { advice: "Run it with sandbox_exec to get all of it." }).text,
+      stderr:
+        hint + readOutput(`/proc/self/fd/${stderr}`, { advice: "Run it with sandbox_exec to get all of it." }).text,
     };
   } finally {
     for (const fd of files) closeSync(fd);

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
+import { timeLeft } from "../deadline.ts";
 import { hasCode, UserError } from "../errors.ts";
 
 export type Lock = <Result>(deadline: number, work: () => Result | Promise<Result>) => Promise<Result>;
@@ -41,7 +42,7 @@ export function createFileLock(home: string): Lock {
       const timer = setTimeout(() => {
         expired = true;
         reject(busy());
-      }, deadline - Date.now());
+      }, timeLeft(deadline));
       const turn = async () => {
         clearTimeout(timer);
         if (expired) return;

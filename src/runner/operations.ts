@@ -15,9 +15,9 @@ import { createJobs, type Waiting } from "./jobs/jobs.ts";
 import { findJob } from "./jobs/store.ts";
 import { createFileLock } from "./lock.ts";
 import { CLAIM_VARIABLE, type Operation, type Place, type Replies, type Requests, STATE_DIR } from "./messages.ts";
-import { configureGit } from "./relay/gitconfig.ts";
-import { type AskServer, listenForGit } from "./relay/listener.ts";
-import { keepReserve, markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
+import type { AskServer } from "./relay/listener.ts";
+import { createGitSetup } from "./relay/setup.ts";
+import { markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
 
 const HOME = "/root";
 const MARKER = `${STATE_DIR}/repository.json`;
@@ -35,8 +35,7 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
   const env = commandEnvironment(own);
   const lock = createFileLock(HOME);
   const jobs = createJobs(env);
-  let announceRelay: ReturnType<typeof listenForGit> | undefined;
-  let gitEnv = env;
+  const git = createGitSetup(askServer);
 
   /** Waits out a branch switch, and otherwise takes no lock. */
   const guarded =
@@ -62,7 +61,7 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
 
   async function inspect(request: Requests["git"], context: Context) {
     if (!context.place) throw new UserError("This sandbox holds no repository. Call repository_prepare.");
-    return runGit(request, context.place, { lock, jobs, env: gitEnv }, context);
+    return runGit(request, context.place, { lock, jobs, env: { ...env, SANDBOX_RELAY: git.ensure() } }, context);
   }
 
   return {
@@ -73,15 +72,7 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
       markChanged();
       return null;
     },
-    async attach(attachment) {
-      configureGit(attachment);
-      if (attachment.relay) {
-        announceRelay ??= listenForGit(askServer);
-        gitEnv = { ...env, SANDBOX_RELAY: (await announceRelay)(attachment.relay.patterns) };
-      }
-      keepReserve();
-      return null;
-    },
+    attach: git.attach,
 
     readFile: reading(readFile),
     listFiles: reading(listFiles),
@@ -94,6 +85,7 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
       await lock(context.deadline, async () => {
         if (findJob(request.jobId)) return;
         checkBranch(context.place);
+        git.ensure();
         await jobs.start(request, resolvePath(request.cwd ?? ".", cwdOf(context)));
         markChanged();
       });

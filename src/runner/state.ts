@@ -1,12 +1,10 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, statfsSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { hasCode } from "../errors.ts";
 import { STATE_DIR } from "./messages.ts";
 
-const CHANGED = `${STATE_DIR}/changed`;
+export const CHANGED = `${STATE_DIR}/changed`;
 const SAVED = `${STATE_DIR}/saved`;
-const RESERVE = `${STATE_DIR}/reserve`;
-const RESERVE_BYTES = 1024 * 1024;
 
 export function readIfThere(path: string): string | null {
   try {
@@ -20,31 +18,15 @@ export function readIfThere(path: string): string | null {
 
 /** Readers, in any runner, see the old text or the new. */
 export function replaceFile(path: string, text: string): void {
-  withReserve(() => {
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(`${path}.${process.pid}`, text);
-    renameSync(`${path}.${process.pid}`, path);
-  });
+  mkdirSync(dirname(path), { recursive: true });
+  const draft = `${dirname(path)}/.draft-${process.pid}`;
+  writeFileSync(draft, text);
+  renameSync(draft, path);
 }
 
-/** Holds some disk back, so that on a full one there is still room to run the command that clears it. */
-export function keepReserve(): void {
-  if (statSync(RESERVE, { throwIfNoEntry: false })?.size === RESERVE_BYTES) return;
-  try {
-    writeFileSync(RESERVE, Buffer.alloc(RESERVE_BYTES));
-  } catch {
-    rmSync(RESERVE, { force: true });
-  }
-}
-
-export function withReserve<Result>(write: () => Result): Result {
-  try {
-    return write();
-  } catch (error) {
-    if (!hasCode(error, "ENOSPC")) throw error;
-    rmSync(RESERVE, { force: true });
-    return write();
-  }
+export function isDiskFull(): boolean {
+  const { bavail, bsize } = statfsSync(STATE_DIR);
+  return bavail * bsize < 256 * 1024;
 }
 
 /** The time of this empty file is the disk's version. Jobs set it too, when they end. */

@@ -1,5 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { existsSync, statSync, watch, writeFileSync } from "node:fs";
+import { timeLeft } from "../../deadline.ts";
 import { UserError } from "../../errors.ts";
 import type { Report } from "../../report.ts";
 import type { Environment } from "../environment.ts";
@@ -51,7 +52,7 @@ export function createJobs(env: Environment) {
       };
       const watched = settle ? job.dir : child ? undefined : `${job.dir}/state`;
       const watcher = watched ? watch(watched, onChange).on("error", finish) : undefined;
-      const limit = setTimeout(finish, Math.min(ms, deadline - Date.now()));
+      const limit = setTimeout(finish, Math.min(ms, timeLeft(deadline)));
       // A wrapper that is killed changes nothing on disk, so the pulse that reports progress also looks for that.
       const pulse = setInterval(() => check() && note(lastLine(job.log)), 1000);
       child?.once("exit", finish);

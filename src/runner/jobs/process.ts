@@ -1,16 +1,17 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, constants, mkdirSync, openSync, writeFileSync, writeSync } from "node:fs";
+import { closeSync, constants, mkdirSync, openSync, symlinkSync, writeFileSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, UserError } from "../../errors.ts";
 import { quote } from "../../shell.ts";
 import type { Environment } from "../environment.ts";
 import type { JobRequests } from "../messages.ts";
-import { withReserve } from "../state.ts";
+import { CHANGED, isDiskFull } from "../state.ts";
 import { type Job, jobAt, LOG_BYTES, removeJob, stateOf } from "./store.ts";
 import wrapper from "./wrapper.sh";
 
 const DEFAULT_TIMEOUT_SECONDS = 1800;
+const MEMORY_LOG_BYTES = 1024 * 1024;
 const INPUT_WAIT_MS = 5000;
 
 /**
@@ -44,19 +45,22 @@ export async function startJob(
   // The login profile resets PATH, and the caller's variables must not upset the wrapper.
   const exports = Object.entries(request.env ?? {}).map(([name, value]) => `export ${quote(`${name}=${value}`)}; `);
   try {
-    withReserve(() => {
-      mkdirSync(job.dir, { recursive: true });
-      writeFileSync(`${job.dir}/state`, "\n");
-      if (stdin) writeFileSync(`${job.dir}/stdin`, stdin);
-      writeFileSync(`${job.dir}/job.json`, `${JSON.stringify(record)}\n`);
-    });
+    // On a full disk the job is kept in memory, so that the command which makes room can still run.
+    const inMemory = isDiskFull();
+    const dir = inMemory ? `/dev/shm/sandbox-job-${jobId}` : job.dir;
+    mkdirSync(dir, { recursive: true });
+    if (inMemory) symlinkSync(dir, job.dir);
+    writeFileSync(`${job.dir}/state`, "\n");
+    if (stdin) writeFileSync(`${job.dir}/stdin`, stdin);
+    writeFileSync(`${job.dir}/job.json`, `${JSON.stringify(record)}\n`);
     if (interactive) execFileSync("mkfifo", [`${job.dir}/input`]);
     const holder = interactive ? [open("input", "r+")] : [];
     const input = interactive ? open("input", "r") : stdin ? open("stdin", "r") : "ignore";
     const settings = {
       JOB_COMMAND: exports.join("") + command,
       JOB_LIMIT: String(request.timeoutSeconds ?? (service ? "" : DEFAULT_TIMEOUT_SECONDS)),
-      JOB_LOG_KIB: String(LOG_BYTES / 1024),
+      JOB_LOG_KIB: String((inMemory ? MEMORY_LOG_BYTES : LOG_BYTES) / 1024),
+      JOB_CHANGED: CHANGED,
       JOB_MODE: interactive && stdin ? "feed" : "run",
     };
     const child = spawnWrapper(job, cwd, { ...env, ...settings }, [

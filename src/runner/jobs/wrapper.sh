@@ -1,7 +1,7 @@
 # Runs one job and records how it ended, with or without a runner.
 # stdout is the log. Descriptor 3, if open, keeps the job's stdin from ending.
-id=$JOB_ID dir=$JOB_DIR command=$JOB_COMMAND limit=$JOB_LIMIT log_kib=$JOB_LOG_KIB mode=$JOB_MODE
-unset JOB_ID JOB_DIR JOB_COMMAND JOB_LIMIT JOB_LOG_KIB JOB_MODE JOB_WRAPPER
+id=$JOB_ID dir=$JOB_DIR command=$JOB_COMMAND limit=$JOB_LIMIT log_kib=$JOB_LOG_KIB mode=$JOB_MODE changed=$JOB_CHANGED
+unset JOB_ID JOB_DIR JOB_COMMAND JOB_LIMIT JOB_LOG_KIB JOB_MODE JOB_CHANGED JOB_WRAPPER
 shell='' reason=''
 
 # The process group misses children of setsid and timeout; the variable misses children of env -i.
@@ -70,5 +70,5 @@ for ((tries = 0; tries < 100; tries++)); do
   [[ $(<"/proc/$copier/stat") == *'(cat) S '* ]] && break
 done
 
-: >"$dir/../../changed"
+: >"$changed"
 echo "$$ ${reason:-exited} $code" 1<>"$dir/state"

@@ -1,4 +1,3 @@
-import { writeFileSync } from "node:fs";
 import { type Attachment, STATE_DIR } from "../messages.ts";
 import { readIfThere, replaceFile } from "../state.ts";
 import helper from "./git-remote-relay.sh";
@@ -34,5 +33,5 @@ export function configureGit(attachment: Attachment): void {
   if (attachment.relay) ensure(HELPER, helper);
   const own = readIfThere(GLOBAL_CONFIG) ?? "";
   // Included first, so that what the user sets with `git config --global` wins.
-  if (!own.includes(CONFIG)) writeFileSync(GLOBAL_CONFIG, `[include]\n\tpath = ${CONFIG}\n${own}`);
+  if (!own.includes(CONFIG)) replaceFile(GLOBAL_CONFIG, `[include]\n\tpath = ${CONFIG}\n${own}`);
 }

@@ -1,0 +1,186 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { git } from "../support/github/git.ts";
+import { BACKENDS, startWorld } from "../support/world.ts";
+
+describe.each(BACKENDS)("branches on the %s backend", (backend) => {
+  let world;
+  let server;
+  let made = 0;
+  const newRepository = (options = {}) => {
+    world.github.addRepository(`acme/r${++made}`, { fixture: "node-shop", private: true, ...options });
+    return `acme/r${made}`;
+  };
+  const shell = async (sandbox, command) => (await server.exec(sandbox, command)).body;
+  const commit = (sandbox, message = "Work") => server.call("repository_commit", { sandbox, message });
+  const onRemote = (repository, ...args) => git(world.github.gitDir(repository), args);
+
+  beforeAll(async () => {
+    world = await startWorld(backend, { env: { GIT_AUTHOR_NAME: 'A "B" C', GIT_AUTHOR_EMAIL: "abc@example.com" } });
+    server = await world.start();
+  });
+  afterAll(() => world.close());
+
+  test("a commit, an edit, a new file and an ignored one are all there on return, and the next branch is clean", async () => {
+    const repository = newRepository();
+    const { sandbox: a } = await server.prepare(repository, "a");
+    await server.write(a, "committed", "1");
+    await commit(a);
+    await shell(a, "echo edited >README.md; echo new >added; echo secret >.env");
+    const { sandbox: b } = await server.prepare(repository, "b");
+    expect(await shell(b, "git status --short; ls added committed 2>/dev/null")).toBe("(no output)");
+    await server.prepare(repository, "a");
+    expect(await shell(a, "git log -1 --format='%s %an %ae'; cat README.md added .env")).toBe(
+      'Work A "B" C abc@example.com\nedited\nnew\nsecret\n',
+    );
+  });
+
+  test("another chat's handle is refused, and does nothing", async () => {
+    const repository = newRepository();
+    const { sandbox: mine } = await server.prepare(repository, "mine");
+    const { sandbox: theirs } = await (await world.start()).prepare(repository, "theirs");
+    const calls = {
+      sandbox_write_file: { path: "stray", content: "" },
+      sandbox_exec: { command: "touch stray" },
+      sandbox_read_file: { path: "README.md" },
+      repository_commit: { message: "m" },
+      repository_push: {},
+      sandbox_destroy: { discardWork: true },
+    };
+    for (const [name, args] of Object.entries(calls)) {
+      expect(await server.refusal(name, { sandbox: mine, ...args })).toMatch(/branch theirs.*is safe.*ask the user/);
+    }
+    expect(await shell(theirs, "git status --short")).toBe("(no output)");
+  });
+
+  test("writes that race a switch on another replica land on their own branch or are refused", async () => {
+    const repository = newRepository();
+    const other = await world.start();
+    const { sandbox } = await server.prepare(repository, "a");
+    await other.prepare(repository, "a");
+    const switching = other.prepare(repository, "b");
+    const written = [];
+    while (
+      !(await server.attempt("sandbox_write_file", { sandbox, path: `w/${written.length}`, content: "x" })).isError
+    )
+      written.push(1);
+    expect(await shell((await switching).sandbox, "git status --short")).toBe("(no output)");
+    await server.prepare(repository, "a");
+    expect(await shell(sandbox, "ls w 2>/dev/null | wc -l")).toBe(`${written.length}\n`);
+  });
+
+  test("a job in the worktree blocks a switch until stopJobs, and a service does not", async () => {
+    const repository = newRepository();
+    const { sandbox, sandboxId, worktree } = await server.prepare(repository, "a");
+    const service = await server.exec(sandbox, "sleep 900", { service: true, waitSeconds: 0 });
+    const job = await server.exec(sandboxId, `cd ${worktree} && sleep 900`, { waitSeconds: 0.5 });
+    expect((await server.prepare(repository, "a")).status).toBe("ready");
+    expect(await server.refusal("repository_prepare", { repository, branch: "b" })).toMatch(
+      new RegExp(`(?=.*stopJobs)(?=.*${job.jobId})`, "s"),
+    );
+    const next = await server.prepare(repository, "b", { stopJobs: true });
+    const status = async ({ jobId }) =>
+      (await server.call("sandbox_job_output", { sandbox: next.sandbox, jobId, waitSeconds: 0 })).status;
+    expect([await status(job), await status(service)]).toEqual(["stopped", "running"]);
+  });
+
+  test("a branch's name is only a name, and a new branch has no upstream", async () => {
+    const repository = newRepository();
+    const { sandbox } = await server.prepare(repository, "$(id)#é");
+    expect(await shell(sandbox, "git branch --show-current; git push")).toMatch(/^\$\(id\)#é\n.*no upstream/);
+    await server.write(sandbox, "file", "x");
+    const done = await commit(sandbox);
+    await server.call("repository_push", { sandbox });
+    expect(onRemote(repository, "rev-parse", "refs/heads/$(id)#é")).toBe(done.commit);
+  });
+
+  test("an empty remote takes its first push, and another default branch is found and guarded", async () => {
+    const { sandbox: first, body } = await server.prepare(newRepository({ empty: true }));
+    expect(body).toMatch(/empty|no commits/i);
+    await server.write(first, "file", "x");
+    await commit(first);
+    expect((await server.call("repository_push", { sandbox: first })).status).toBe("pushed");
+
+    const repository = newRepository({ defaultBranch: "trunk", private: false });
+    const { sandbox, branch } = await server.prepare(repository);
+    expect(branch).toBe("trunk");
+    await shell(sandbox, "echo x >file; git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/other");
+    const done = await commit(sandbox);
+    const [, base] = /default branch.*base: "(\w+)"/.exec(await server.refusal("repository_push", { sandbox }));
+    const moved = await server.prepare(repository, "topic", { base });
+    expect((await server.call("repository_push", { sandbox: moved.sandbox })).commit).toBe(done.commit);
+
+    const permissive = await world.start({ ALLOW_DEFAULT_BRANCH_PUSH: "True" });
+    await permissive.prepare(repository, "trunk");
+    await permissive.call("repository_push", { sandbox });
+    expect(onRemote(repository, "rev-parse", "trunk")).toBe(done.commit);
+  });
+
+  test("the steps given for a conflict lead to a merge, and those for a rejected push to a push", async () => {
+    const repository = newRepository({ ci: "true" });
+    const { sandbox } = await server.prepare(repository, "topic");
+    await server.write(sandbox, "README.md", "ours\n");
+    const first = await commit(sandbox);
+    await server.call("repository_push", { sandbox });
+    const number = Number(
+      (await server.call("github_pull_request", { repository, branch: "topic", title: "Ours" })).number,
+    );
+    world.github.commit(repository, "main", { "README.md": "theirs\n" });
+    const [merge] = /git merge origin\/\w+/.exec(
+      await server.refusal("github_merge", { repository, number, commit: first.commit }),
+    );
+
+    await server.prepare(repository, "topic");
+    expect(await shell(sandbox, merge)).toContain("CONFLICT");
+    expect(await server.refusal("repository_commit", { sandbox, message: "Merge" })).toContain("README.md");
+    await server.write(sandbox, "README.md", "both\n");
+    await commit(sandbox, "Merge main");
+    world.github.commit(repository, "topic", { "suggested.txt": "by a reviewer\n" });
+    expect(await server.attempt("repository_push", { sandbox, force: true })).toMatchObject({ isError: true });
+    const [pull] = /git fetch[^`]*/.exec(await server.refusal("repository_push", { sandbox }));
+    expect((await server.exec(sandbox, pull)).exitCode).toBe("0");
+    const pushed = await server.call("repository_push", { sandbox });
+    await server.call("github_checks", { repository, ref: "topic" });
+    expect((await server.call("github_merge", { repository, number, commit: pushed.commit })).status).toBe("merged");
+    expect(onRemote(repository, "show", "main:README.md", "main:suggested.txt")).toBe("both\nby a reviewer");
+  });
+
+  test("destroy refuses while work exists nowhere else", async () => {
+    const repository = newRepository();
+    const { sandbox: a, sandboxId } = await server.prepare(repository, "a");
+    await server.write(a, "draft", "x");
+    await server.prepare(repository, "b");
+    expect(await server.refusal("sandbox_destroy", { sandbox: sandboxId })).toMatch(/shelved.*discardWork/is);
+    await server.prepare(repository, "a");
+    await commit(a);
+    expect(await server.refusal("sandbox_destroy", { sandbox: a })).toMatch(/push/);
+    await server.call("repository_push", { sandbox: a });
+    expect(await server.call("sandbox_destroy", { sandbox: a })).toMatchObject({ status: "destroyed", sandboxId });
+    expect((await server.call("sandbox_list")).body).not.toContain(sandboxId);
+    expect(await server.refusal("sandbox_exec", { sandbox: a, command: "true" })).toContain("repository_prepare");
+  });
+
+  test("a fork or a checkpoint has the disk, but is not the repository's sandbox", async () => {
+    const repository = newRepository();
+    const { sandbox, sandboxId, worktree } = await server.prepare(repository, "a");
+    await server.write(sandbox, "draft", "kept");
+    await server.call("sandbox_checkpoint", { sandbox, name: "before" });
+    expect(await server.refusal("sandbox_checkpoint", { sandbox, name: "before" })).toContain("replace");
+    await server.call("sandbox_checkpoint", { sandbox, name: "before", replace: true });
+    await server.call("sandbox_destroy", {
+      sandbox: (await server.call("sandbox_create", { checkpoint: "before" })).sandbox,
+    });
+    const copies = [
+      await server.call("sandbox_create", { forkOf: sandbox }),
+      await server.call("sandbox_create", { checkpoint: "before" }),
+    ];
+    const fresh = await world.start();
+    for (const copy of copies) {
+      expect(await fresh.read(copy.sandbox, `${worktree}/draft`)).toBe("kept");
+      expect((await fresh.exec(copy.sandbox, "git fetch", { cwd: worktree })).exitCode).not.toBe("0");
+    }
+    await server.call("sandbox_destroy", { sandbox: sandboxId, discardWork: true });
+    expect(await fresh.prepare(repository, "a")).toMatchObject({ reused: "false" });
+    await server.call("sandbox_checkpoint", { name: "before", delete: true });
+    expect(await server.refusal("sandbox_create", { checkpoint: "before" })).toMatch(/checkpoint/i);
+  });
+});
