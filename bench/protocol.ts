@@ -8,7 +8,7 @@ import { atLeast, atMost, bytes, count, ms, times } from "./support/table.ts";
 
 const MODERN = "2026-07-28";
 const TOOLS = 22;
-const LOAD_MS = 600;
+const LOAD_MS = 400;
 const env = { MCP_AUTH_TOKEN: TOKEN };
 
 const METHODS = {

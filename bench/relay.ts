@@ -66,7 +66,9 @@ async function transfer({ http, github, server, home }, { name, most }) {
   const clone = await measure("Clone", bareClone, () => http.prepare(repository, "ours"), { sandbox });
   check(await http.exec(sandbox, "cat old/* | wc -c"), { body: `${FILES * FILE_BYTES}\n` });
 
-  const add = `${FILL}; git add new; git commit --quiet --message=Add`;
+  // Packed beforehand, or the push would mostly time git's compression.
+  const plain = "git -c core.compression=0";
+  const add = `${FILL}; ${plain} add new; git commit --quiet --message=Add; ${plain} repack --quiet -d --window=0`;
   await Promise.all([
     onHost(folder, add),
     http.exec(sandbox, add, { waitSeconds: 40 }).then((job) => check(job, { exitCode: "0" })),

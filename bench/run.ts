@@ -40,6 +40,7 @@ unless its table says otherwise. Every result is checked.`);
 
 const judged = [];
 for (const name of groups) {
+  console.error(`[${Math.round(process.uptime())} s] ${name}`);
   const { default: tables } = await import(`./${name}.ts`);
   for await (const table of tables()) {
     console.log(`\n${showTable(table)}`);

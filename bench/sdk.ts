@@ -1,17 +1,22 @@
 import { Sandbox } from "railway";
 import { cycle, lineOf, textOf } from "./support/inputs.ts";
-import { check, race, timed } from "./support/measure.ts";
-import { createWithSdk, nameOf, smallCall, withStage } from "./support/stage.ts";
+import { check, mapValues, race, timed } from "./support/measure.ts";
+import { createWithSdk, LATENCY_MS, nameOf, smallCall, withStage } from "./support/stage.ts";
 import { atLeast, atMost, count, ms, times } from "./support/table.ts";
 
 const CALLS = 500;
+/** What a new WebSocket costs before its upgrade. TCP and TLS 1.3 take a round trip each. */
+const SOCKETS = { "with handshakes": 2 * LATENCY_MS, "free handshakes": 0 };
 const path = "/root/file.js";
 const content = textOf(100);
 
 export default async function* () {
   yield {
     title: `Beside Railway's SDK, ${nameOf("railway")}`,
-    note: "The SDK is called as a server with no channel would: for each operation it connects, then acts.",
+    note:
+      "The SDK is called as a server with no channel would: for each operation it connects, then acts, on a new " +
+      "WebSocket. The simulation opens one for the cost of its upgrade alone, so the first rows add the two round " +
+      "trips of TCP and TLS that a real one takes.",
     rows: await withStage("railway", perOperation),
   };
   yield {
@@ -41,7 +46,7 @@ async function perOperation({ http, env, railway }) {
       ours: () => timed(() => http.call("sandbox_read_file", { sandbox, path }), { body: content }),
       sdk: () => timed(read, { body: content }),
     },
-    "Edit a file (the SDK reads, then writes)": {
+    "Edit a file (read, then write)": {
       least: 10,
       ours() {
         const [oldText, newText] = ourSwap();
@@ -65,16 +70,20 @@ async function perOperation({ http, env, railway }) {
     return { time: await run(), requests: railway.requests.length };
   };
   const rows = [];
-  for (const [name, { least, ...sides }] of Object.entries(operations)) {
-    const { ours, sdk } = await race({ ours: counted(sides.ours), sdk: counted(sides.sdk) }, { rounds: 15 });
-    rows.push({
-      name,
-      Ours: ms(ours.time),
-      SDK: ms(sdk.time),
-      "API requests, ours and SDK": `${ours.requests} and ${sdk.requests}`,
-      Faster: times(sdk.time / ours.time),
-      goals: [atLeast(sdk.time / ours.time, least, times)],
-    });
+  for (const [sockets, delayMs] of Object.entries(SOCKETS)) {
+    const endDelay = railway.fail("socket", { delayMs, times: Infinity });
+    for (const [name, { least, ...sides }] of Object.entries(operations)) {
+      const { ours, sdk } = await race(mapValues(sides, counted), { rounds: 11 });
+      rows.push({
+        name: `${name}, ${sockets}`,
+        Ours: ms(ours.time),
+        SDK: ms(sdk.time),
+        "API requests, ours and SDK": `${ours.requests} and ${sdk.requests}`,
+        Faster: times(sdk.time / ours.time),
+        goals: [atLeast(sdk.time / ours.time, least, times)],
+      });
+    }
+    endDelay();
   }
   return rows;
 }

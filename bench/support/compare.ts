@@ -18,8 +18,8 @@ const NOTE =
  * - `series` and `size`, if it is one of several that differ only in size;
  * - `allowed(bareMs)`, if there is a target: what the call may take besides its round trips.
  */
-export async function* onEachBackend(title, casesOn) {
-  for (const backend of BACKENDS) {
+export async function* onEachBackend(title, casesOn, backends = BACKENDS) {
+  for (const backend of backends) {
     const rows = await withStage(backend, async (stage) => {
       const proxy = await connectProxy(stage.server.url, stage.home);
       try {
@@ -38,7 +38,8 @@ async function compareAll(cases, http, proxy, roundTrip) {
   const earlier = new Map();
   for await (const { tool, input, call, bare: [work, bare = () => 0] = [], trips = 1, ...more } of cases) {
     const { series = "", size, allowed } = more;
-    const took = await race({ http: () => call(http), proxy: () => call(proxy), bare, roundTrip });
+    const contenders = { http: () => call(http), proxy: () => call(proxy), bare, roundTrip };
+    const took = await race(contenders, allowed && { budgetMs: 1000 });
     const travel = trips * took.roundTrip;
     const growth = took.http / earlier.get(`${tool} ${series} ${size / 10}`);
     if (size) earlier.set(`${tool} ${series} ${size}`, took.http);

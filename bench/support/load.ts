@@ -14,6 +14,8 @@ export async function load({ url, pid }, { headers, body }, reply, durationMs) {
     `POST ${pathname} HTTP/1.1\r\n${lines.map((line) => `${line.join(": ")}\r\n`).join("")}\r\n${body}`,
   );
   const wanted = Buffer.from(reply.trim());
+  // Searching for all of a long reply would cost more than serving it.
+  const opening = wanted.subarray(0, 6);
   const [start, cpuBefore] = [performance.now(), cpuMsOf(pid)];
   let answered = 0;
 
@@ -26,7 +28,9 @@ export async function load({ url, pid }, { headers, body }, reply, durationMs) {
         const answer = held ? Buffer.concat([held, chunk]) : chunk;
         held = isWhole(answer) ? undefined : answer;
         if (held) return;
-        if (!answer.includes(wanted)) return socket.destroy(new Error(`A wrong answer: ${answer}`));
+        const at = answer.indexOf(opening);
+        if (at < 0 || !answer.subarray(at, at + wanted.length).equals(wanted))
+          return socket.destroy(new Error(`A wrong answer: ${answer}`));
         answered++;
         if (performance.now() - start < durationMs) return socket.write(request);
         socket.destroy();

@@ -34,7 +34,7 @@ export async function timed(work, expected) {
  * Runs the contenders in turn, each leading in its turn, for at least `rounds` and `budgetMs` after a warm-up.
  * A contender resolves to a figure, or to an object of figures, and the result holds their medians.
  */
-export async function race(contenders, { rounds = 5, budgetMs = 800, warmUp = true } = {}) {
+export async function race(contenders, { rounds = 5, budgetMs = 400, warmUp = true } = {}) {
   const entries = Object.entries(contenders);
   async function play(least, duration) {
     const samples = Object.fromEntries(entries.map(([name]) => [name, []]));
