@@ -55,12 +55,12 @@ export async function watchChecks(api: Api, ref: string, until: number, progress
   } satisfies Report;
 }
 
-async function resolveRef(api: Api, ref: string): Promise<string> {
+export async function resolveRef(api: Api, ref: string): Promise<string> {
   const Commits = v.tuple([v.object({ sha: v.pipe(v.string(), v.hexadecimal()) })]);
   const missing = onRefusal([404, 409, 422], () => {
     throw new UserError(
       `GitHub has no ${inline(ref)} in ${api.repository}. Push it with repository_push, or check the names and that ` +
-        "GITHUB_TOKEN has access. For a pull request from a fork, pass its commit.",
+        "GITHUB_TOKEN has access. For a fork, or if a short sha is not unique, pass the whole sha.",
     );
   });
   const [{ sha }] = await api.get(`commits?sha=${encodeURIComponent(ref)}&per_page=1`, Commits).catch(missing);

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { UserError } from "../errors.ts";
 import type { Report } from "../report.ts";
 import { type Api, expected } from "./api.ts";
-import { signalReader } from "./checks.ts";
+import { resolveRef, signalReader } from "./checks.ts";
 import { inline } from "./quote.ts";
 import { checksObstacle, pullObstacle } from "./readiness.ts";
 import { onRefusal } from "./refusal.ts";
@@ -30,7 +30,9 @@ const Outcome = v.object({
 type Outcome = v.InferOutput<typeof Outcome>;
 
 export async function mergePull(api: Api, request: MergeRequest): Promise<Report> {
-  const { number, commit } = request;
+  const { number } = request;
+  // Anyone can make another commit with the same first digits. GitHub resolves only digits that are unique.
+  const commit = request.commit.length < 40 ? await resolveRef(api, request.commit) : request.commit;
   const readSignals = signalReader(api);
   const readPull = () => api.get(`pulls/${number}`, Pull);
   const look = async () => {
@@ -79,16 +81,24 @@ async function usualMethod(api: Api): Promise<string> {
 }
 
 /** The asynchronous endpoint serves merge queues, and holds an administrator's token to the branch's rules. */
-async function merge(api: Api, pull: Pull, method: string): Promise<Outcome> {
-  const path = `pulls/${pull.number}/merge-async`;
+function merge(api: Api, pull: Pull, method: string): Promise<Outcome> {
   const body = { sha: pull.head.sha, merge_method: method };
+  // A merge queue has a method of its own, and fails a request that names one.
+  const isForQueue = ({ status, details }: Outcome) => status === "failed" && /merge queue/i.test(details.message);
+  return mergeAsync(api, pull, body).then(
+    (first) => (isForQueue(first) ? mergeAsync(api, pull, { sha: body.sha, merge_action: "merge_queue" }) : first),
+    onRefusal([404], () => mergeAtOnce(api, pull, body)),
+  );
+}
+
+async function mergeAsync(api: Api, { number, head }: Pull, body: object): Promise<Outcome> {
+  const path = `pulls/${number}/merge-async`;
   const started = await api
     .write("PUT", path, body, Outcome)
-    .catch(onRefusal([400, 409], ({ data }) => expected(Outcome, data)))
-    .catch(onRefusal([404], () => mergeAtOnce(api, pull, body)));
-  const { uuid, expected_head_sha = body.sha } = started.details;
+    .catch(onRefusal([400, 409], ({ data }) => expected(Outcome, data)));
+  const { uuid, expected_head_sha = head.sha } = started.details;
   if (started.status !== "pending" || !uuid) return started;
-  if (expected_head_sha !== body.sha) return failed(`A merge of ${expected_head_sha} is still under way`);
+  if (expected_head_sha !== head.sha) return failed(`A merge of ${expected_head_sha} is still under way`);
   const look = () => api.get(`${path}/${encodeURIComponent(uuid)}`, Outcome);
   // The merge has been asked for, so trouble in reading its result is not a failure to merge.
   return api
@@ -99,14 +109,13 @@ async function merge(api: Api, pull: Pull, method: string): Promise<Outcome> {
     });
 }
 
-/** For servers without the asynchronous endpoint. This one would let an administrator's token past the rules. */
+/** GitHub Enterprise Server has only this endpoint, which would let an administrator's token past the rules. */
 async function mergeAtOnce(api: Api, pull: Pull, body: object): Promise<Outcome> {
   if (pull.mergeable_state === "blocked") return failed("The base branch's rules block it");
-  const Merged = v.object({ sha: v.string(), message: v.string() });
-  const Refused = v.object({ message: v.string() });
-  return api.write("PUT", `pulls/${pull.number}/merge`, body, Merged).then(
+  const Details = Outcome.entries.details;
+  return api.write("PUT", `pulls/${pull.number}/merge`, body, Details).then(
     (details): Outcome => ({ status: "merged", details }),
-    onRefusal([405, 409], ({ data }) => failed(expected(Refused, data).message)),
+    onRefusal([405, 409], ({ data }) => failed(expected(Details, data).message)),
   );
 }
 

@@ -1,7 +1,7 @@
 import { quote as shellWord } from "../shell.ts";
 import { inline } from "./quote.ts";
 import type { Pull } from "./schemas.ts";
-import { judge, SETTLE_MS, type Signals } from "./verdict.ts";
+import { judge, type Signals } from "./verdict.ts";
 
 /** Why a pull request is not merged now. `transient` is a reason that goes away by itself within seconds. */
 export interface Obstacle {
@@ -13,7 +13,7 @@ export interface Obstacle {
 export function pullObstacle(pull: Pull, commit: string): Obstacle | undefined {
   const { number, head, base } = pull;
   const refuse = (text: string) => ({ message: `#${number} ${text}` });
-  const isHead = head.sha.startsWith(commit);
+  const isHead = head.sha === commit;
   if (pull.merged && isHead) return undefined;
   if (pull.merged) {
     return refuse(`was already merged at ${head.sha}, not ${commit}. Later commits need a new github_pull_request.`);
@@ -39,7 +39,7 @@ export function pullObstacle(pull: Pull, commit: string): Obstacle | undefined {
 }
 
 export function checksObstacle(pull: Pull, signals: Signals, now: number, allowNoChecks = false): Obstacle | undefined {
-  const { status, early } = judge(signals, now, pull.created_at);
+  const { status, early } = judge(signals, now, pull.updated_at);
   const refuse = (text: string) => ({ message: `#${pull.number} was not merged: ${text}` });
   const watch = `Call github_checks with ref ${pull.head.sha}`;
   if (status === "failed") return refuse(`its checks failed. ${watch} to see why.`);
@@ -49,7 +49,7 @@ export function checksObstacle(pull: Pull, signals: Signals, now: number, allowN
       `no checks are reported. ${watch} to wait for them. If the repository has no CI, pass allowNoChecks.`,
     );
   }
-  if (early || (status === "none" && now - pull.updated_at < SETTLE_MS)) {
+  if (early) {
     return { message: "The pull request changed so recently that checks may still appear.", transient: true };
   }
   if (!signals.checkRuns && pull.mergeable_state === "unstable") {

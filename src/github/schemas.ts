@@ -44,7 +44,6 @@ export const Pull = v.object({
   merge_commit_sha: v.nullish(v.string()),
   mergeable: v.nullish(v.boolean()),
   mergeable_state: Text,
-  created_at: Time,
   updated_at: Time,
   head: Branch,
   base: Branch,

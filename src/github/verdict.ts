@@ -22,33 +22,36 @@ export interface Signals {
 
 export interface Verdict {
   status: State | "none";
-  /** Pending only because more checks may be about to appear. */
+  /** Nothing has failed or is running, but more checks may be about to appear. */
   early: boolean;
   checks: Check[];
 }
 
-/** How long after a push, or the opening of a pull request, its checks can take to appear. */
-export const SETTLE_MS = 30_000;
+/** How long after a push, or a change to a pull request, its checks can take to appear. */
+const SETTLE_MS = 30_000;
+/** Timestamps are whole seconds, and nothing orders those that one event leaves on a pull request and on its runs. */
+const SAME_EVENT_MS = 2000;
 
 export function stateOf({ status, conclusion }: { status: string; conclusion: string }): State {
   if (status !== "completed") return "pending";
   return ["success", "neutral", "skipped"].includes(conclusion) ? "passed" : "failed";
 }
 
-/** `openedAt` is when the commit's pull request was opened, which starts workflows of its own. */
-export function judge(signals: Signals, now: number, openedAt = 0): Verdict {
+/** `changedAt` is when the commit's pull request last changed: opening it, or marking it ready, starts workflows too. */
+export function judge(signals: Signals, now: number, changedAt = 0): Verdict {
   const checks = checksOf(signals);
-  const any = (state: State) => checks.some((check) => check.state === state);
-  if (checks.length === 0) return { status: "none", early: false, checks };
-  if (any("failed") || any("pending")) return { status: any("failed") ? "failed" : "pending", early: false, checks };
-  const early = isEarly(signals, now, openedAt);
+  const unmet = checks.find(({ state }) => state === "failed") ?? checks.find(({ state }) => state === "pending");
+  if (unmet) return { status: unmet.state, early: false, checks };
+  if (checks.length === 0) return { status: "none", early: now - changedAt < SETTLE_MS, checks };
+  const early = isEarly(signals, now, changedAt);
   return { status: early ? "pending" : "passed", early, checks };
 }
 
 /** The workflows of one event are queued together, so one that has run shows that the others are listed. */
-function isEarly({ runs, checkRuns = [], statuses }: Signals, now: number, openedAt: number): boolean {
+function isEarly({ runs, checkRuns = [], statuses }: Signals, now: number, changedAt: number): boolean {
   const ran = runs.filter((run) => run.conclusion === "success");
-  if (now - openedAt < SETTLE_MS) return !ran.some((run) => run.event === "pull_request");
+  const followsChange = (run: Run) => run.event === "pull_request" && run.created_at >= changedAt - SAME_EVENT_MS;
+  if (now - changedAt < SETTLE_MS) return !ran.some(followsChange);
   const times = [...[...runs, ...statuses].map((item) => item.created_at), ...checkRuns.map((run) => run.started_at)];
   return ran.length === 0 && times.filter(Number.isFinite).every((time) => now - time < SETTLE_MS);
 }

@@ -14,7 +14,7 @@ async function withPull({ run = {}, ...options } = {}) {
   if (run) hub.addRun(SHOP, sha, run);
   const merge = (more, limits) => call("merge", { number: 1, commit: sha, ...more }, limits);
   const history = () => git(hub.gitDir(SHOP), ["log", "--first-parent", "--format=%s", "main"]).split("\n");
-  return { hub, sha, issue, merge, history, writes };
+  return { hub, sha, issue, call, merge, history, writes };
 }
 
 describe.each([true, false])("with asyncMerge %s", (asyncMerge) => {
@@ -99,6 +99,28 @@ test("a new pull request waits for its own workflows, though those of the push p
   const start = () => ++looks === 2 && hub.addRun(SHOP, sha, { conclusion: null });
   hub.intercept(/pulls\/1$/, { times: 2, before: start });
   expect((await merge()).error).toContain("still running");
+});
+
+test("a draft that was just marked ready waits for the workflows that this starts", async () => {
+  const { hub, sha, issue, call, merge, history } = await withPull({ run: { name: "Lint" } });
+  issue.pull.draft = true;
+  hub.addRun(SHOP, sha, { conclusion: "skipped" });
+  hub.advance(600);
+  await call("pull_request", { branch: "fix", title: "Fix it", draft: false });
+  expect((await merge({}, NO_WAIT)).status).toBe("pending");
+  expect(history()).toEqual(["Start"]);
+  hub.addRun(SHOP, sha);
+  expect((await merge()).status).toBe("merged");
+});
+
+test.each([
+  ["names another commit too", () => ({ status: 422 }), "pass the whole sha"],
+  ["is another commit's", (short) => ({ status: 200, body: [{ sha: short.padEnd(40, "0") }] }), "has the head"],
+])("a short sha that %s merges nothing, though the head starts with it", async (_, answer, reason) => {
+  const { hub, sha, merge, writes } = await withPull();
+  hub.intercept(/commits\?/, answer(sha.slice(0, 7)));
+  expect((await merge({ commit: sha.slice(0, 7) })).error).toContain(reason);
+  expect(writes()).toEqual([]);
 });
 
 test("a merge queue's pull request is enqueued, not merged", async () => {

@@ -130,7 +130,7 @@ export const pullRoutes = {
       .flatMap(openPulls)
       .find(({ id }) => `PR_${id}` === variables.id);
     if (!mutation || !issue) return { body: { errors: [{ message: "Could not resolve to a node" }] } };
-    issue.pull.draft = mutation === "convertPullRequestToDraft";
+    Object.assign(issue, { updated_at: hub.time() }).pull.draft = mutation === "convertPullRequestToDraft";
     return { body: { data: { [mutation]: { clientMutationId: null } } } };
   },
   // The token is an administrator's, whom this endpoint lets past the branch's rules.
@@ -147,7 +147,7 @@ export const pullRoutes = {
     if (pull.enqueued) return answer(200, "enqueued", { message: "Already in the merge queue" });
     if (issue.state !== "open" || pull.draft) return answer(400, "failed", { message: "Not ready to be merged" });
     if (pull.merging) return answer(409, "pending", pull.merging);
-    const options = { merge_method: body.merge_method ?? "default", merge_action: "default" };
+    const options = { merge_method: body.merge_method ?? "default", merge_action: body.merge_action ?? "default" };
     pull.merging = { message: "Merging", uuid: randomUUID(), expected_head_sha: body.sha ?? pull.sha, ...options };
     return answer(202, "pending", pull.merging);
   },
@@ -159,9 +159,12 @@ export const pullRoutes = {
       const method = pull.merging.merge_method.replace("default", "merge");
       const request = { sha: pull.merging.expected_head_sha, merge_method: method };
       const { sha, message, queue } = merge(call, issue, request, { bypass: false });
-      const status = queue ? "enqueued" : sha ? "merged" : "failed";
-      const results = { ...pull.results, [uuid]: { status, details: { message, sha } } };
-      Object.assign(pull, { merging: undefined, enqueued: queue, results });
+      const custom = queue && pull.merging.merge_method !== "default";
+      const enqueued = queue && !custom;
+      const status = enqueued ? "enqueued" : sha ? "merged" : "failed";
+      const said = custom ? "Custom merge params are not supported when merging via a merge queue" : message;
+      const results = { ...pull.results, [uuid]: { status, details: { message: said, sha } } };
+      Object.assign(pull, { merging: undefined, enqueued, results });
     }
     return pull.results?.[uuid] ? { body: pull.results[uuid] } : notFound();
   },

@@ -39,7 +39,7 @@ const routes = {
 
 /**
  * A GitHub on loopback, over real bare repositories. A `fineGrained` token cannot read check runs, and without
- * `asyncMerge` it is an older GitHub Enterprise Server.
+ * `asyncMerge` it is a GitHub Enterprise Server.
  */
 export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fineGrained, asyncMerge = true } = {}) {
   let lastId = 1000;
