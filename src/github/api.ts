@@ -14,7 +14,16 @@ const Json = v.fallback(v.pipe(v.string(), v.parseJson()), undefined);
 export function createGitHub({ apiUrl, token }: { apiUrl: string; token: string }) {
   const account = { token, limitedUntil: 0 };
   const root = apiUrl.replace(/\/+$/, "");
-  return { open: (repository: string, limits: Limits) => openApi(root, account, repository, limits) };
+  let last: Promise<unknown> = Promise.resolve();
+  return {
+    open: (repository: string, limits: Limits) => openApi(root, account, repository, limits),
+    /** For work that looks before it writes: one at a time, so that each sees what the one before it made. */
+    inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+      const result = last.then(work, work);
+      last = result;
+      return result;
+    },
+  };
 }
 
 function openApi(root: string, account: Account, repository: string, limits: Limits) {

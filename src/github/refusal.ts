@@ -35,7 +35,7 @@ function adviceFor(status: number, headers: Headers): string {
   if (status === 401) return "GITHUB_TOKEN is wrong or has expired. Ask the server's operator to replace it.";
   if (status === 404) return "Check the name and the number, and that GITHUB_TOKEN has access to the repository.";
   if (status === 410) return "It was deleted, or the feature is turned off for this repository.";
-  if (status !== 403) return "Nothing was changed.";
+  if (status !== 403) return "Nothing was changed. Correct the call, or tell the user.";
   const needed = headers.get("x-accepted-github-permissions");
   return `Ask the server's operator to grant GITHUB_TOKEN ${needed ? `the permission ${needed}` : "this access"}.`;
 }

@@ -61,7 +61,10 @@ export function createTransport(account: Account, limits: Limits) {
       ...(body && { "content-type": "application/json" }),
       ...(etag && { "if-none-match": etag }),
     };
-    const response = await fetch(url, { method, headers, body: JSON.stringify(body), redirect: "manual", signal });
+    signal.throwIfAborted();
+    // A write outlasts a client that hangs up, so that the client's retry waits for it and finds it made.
+    const request = { method, headers, body: JSON.stringify(body), signal: body ? timeout : signal };
+    const response = await fetch(url, { ...request, redirect: "manual" });
     skew = Date.parse(response.headers.get("date") ?? "") - Date.now() || skew;
     const text = hide(await response.text());
     return response.status >= 500 ? `status ${response.status}` : { response, text };

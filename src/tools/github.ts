@@ -71,7 +71,8 @@ const comment = defineTool({
     replyTo: v.optional(described(Id, "Review comment id")),
   },
   async run({ repository, number, body, replyTo }, services, call) {
-    return postComment(open(repository, services, call), number, body, replyTo);
+    const api = open(repository, services, call);
+    return services.github.inTurn(() => postComment(api, number, body, replyTo));
   },
 });
 
@@ -93,7 +94,8 @@ const pullRequest = defineTool({
     const api = open(repository, services, call);
     const [, fork, name = branch] = /^\s*([\w-]+):(.*)$/s.exec(branch) ?? [];
     const owner = fork?.toLowerCase() ?? api.repository.replace(/\/.*/, "");
-    return savePull(api, { ...rest, owner, branch: parseBranch(name), base: base && parseBranch(base) });
+    const request = { ...rest, owner, branch: parseBranch(name), base: base && parseBranch(base) };
+    return services.github.inTurn(() => savePull(api, request));
   },
 });
 

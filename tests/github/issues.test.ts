@@ -77,6 +77,24 @@ test.each([{ drop: true }, { status: 502 }])("a comment whose answer is lost (%j
   expect(issue.comments).toHaveLength(1);
 });
 
+test("identical comments sent at once are posted once, also after a call that failed", async () => {
+  const { hub, call } = await setUp();
+  const issue = hub.addIssue(SHOP);
+  const [missing, ...results] = await Promise.all([9, 1, 1].map((number) => call("comment", { number, body: "Done" })));
+  expect(missing.error).toContain("404");
+  expect(issue.comments).toHaveLength(1);
+  expect(results).toMatchObject(Array(2).fill({ url: issue.comments[0].html_url }));
+});
+
+test("a comment on its way is seen through when the client hangs up", async () => {
+  const { hub, call } = await setUp();
+  const issue = hub.addIssue(SHOP);
+  const client = new AbortController();
+  hub.intercept(/^POST/, { before: () => client.abort() });
+  const { url } = await call("comment", { number: 1, body: "Done" }, { signal: client.signal });
+  expect(issue.comments).toMatchObject([{ html_url: url }]);
+});
+
 test("the same words from someone else, or from long ago, are no retry", async () => {
   const { hub, call } = await setUp();
   const issue = hub.addIssue(SHOP);

@@ -54,3 +54,12 @@ test("draft changes only when it is given, and a failure to change it is an erro
   hub.intercept(/graphql/, { status: 200, body: { errors: [{ message: "Not accessible" }] } });
   expect((await call("pull_request", { branch: "fix", title: "T", draft: false })).error).toContain("Not accessible");
 });
+
+test("identical calls at once open one pull request, and both name it", async () => {
+  const { call } = await setUp();
+  const save = () => call("pull_request", { branch: "fix", title: "Fix it" });
+  expect(await Promise.all([save(), save()])).toMatchObject([
+    { status: "created", number: 1 },
+    { status: "updated", number: 1 },
+  ]);
+});
