@@ -21,7 +21,7 @@ interface Authorization extends Consent {
 
 /** The consent form posts to the page's own URL, so both steps check the same query and no state lies between them. */
 export function createAuthorize({ authToken, signer, redirectUris, log }: OAuthServices) {
-  const isOwner = createSlowCheck(authToken);
+  const check = createSlowCheck(authToken);
 
   async function readAuthorization({ origin, url }: Visit): Promise<Authorization | Response> {
     const query = readForm(new URL(url).search);
@@ -62,7 +62,9 @@ export function createAuthorize({ authToken, signer, redirectUris, log }: OAuthS
     const { origin, clientName, clientId, redirect, challenge, sendBack } = authorization;
     const form = readForm(visit.body);
     if (form.decision === "deny") return sendBack({ error: "access_denied", error_description: "The owner declined." });
-    if (!(await isOwner(form.token?.trim() ?? ""))) {
+    const verdict = await check(clientId, form.token?.trim() ?? "");
+    if (verdict === "busy") return consentPage(authorization, "An earlier attempt is still being checked. Try again.");
+    if (verdict === "wrong") {
       log("warn", "sign-in refused: wrong token", { client: clientName });
       return consentPage(authorization, "That is not this server's token. Check it and try again.");
     }

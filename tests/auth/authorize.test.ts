@@ -79,14 +79,32 @@ test("wrong guesses slow right and wrong answers alike, up to three seconds, unt
   const check = createSlowCheck(TOKEN);
   async function attempt(guess) {
     const start = Date.now();
-    const verdict = check(guess);
+    const verdict = check("owner", guess);
     await vi.runAllTimersAsync();
     return [await verdict, Date.now() - start];
   }
 
-  for (const wait of [0, 250, 500, 1000, 2000, 3000]) expect(await attempt("wrong")).toEqual([false, wait]);
-  for (let guess = 0; guess < 1000; guess++) check("wrong");
-  expect(await attempt(TOKEN)).toEqual([true, 3000]);
+  for (const wait of [0, 250, 500, 1000, 2000, 3000]) expect(await attempt("wrong")).toEqual(["wrong", wait]);
+  for (let guess = 0; guess < 1000; guess++) check(`stranger ${guess}`, "wrong");
+  expect(await attempt(TOKEN)).toEqual(["right", 3000]);
   vi.advanceTimersByTime(600_000);
-  expect(await attempt(TOKEN)).toEqual([true, 0]);
+  expect(await attempt(TOKEN)).toEqual(["right", 0]);
+});
+
+test("a client gets one guess at a time, and holds up no other client", async () => {
+  vi.useFakeTimers();
+  const check = createSlowCheck(TOKEN);
+  const verdicts = [check("stranger", "wrong"), check("stranger", TOKEN), check("owner", TOKEN)];
+  await vi.runAllTimersAsync();
+  expect(await Promise.all(verdicts)).toEqual(["wrong", "busy", "right"]);
+});
+
+test("a guess that was not checked gets the page again, and no code", async () => {
+  const fresh = testApp();
+  const guess = () => submitConsent(fresh, consentPath(client), { token: "wrong" });
+  await guess();
+  await guess();
+  const responses = await Promise.all([guess(), guess()]);
+  expect(responses.map(({ status }) => status)).toEqual([403, 403]);
+  expect((await Promise.all(responses.map((response) => response.text()))).join()).toContain("still being checked");
 });
