@@ -1,6 +1,6 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { messageOf, UserError } from "../../errors.ts";
-import { findProgram, run } from "./host.ts";
+import { findProgram, run, runOrThrow } from "./host.ts";
 
 const INSTALL =
   "Install your system's bubblewrap package (on Debian or Ubuntu: sudo apt-get install bubblewrap), or start the server with scripts/start.";
@@ -17,8 +17,8 @@ export function confinement(): string[] {
     ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
     ...["--uid", "0", "--gid", "0", "--cap-drop", "ALL", "--new-session", "--die-with-parent"],
     ...system,
-    // The host's root needs no capability to change kernel settings, and bubblewrap leaves them writable.
-    ...["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"],
+    // The host's root needs no capability to change kernel settings, or the modes of /proc's files, for everyone.
+    ...["--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc"],
   ];
 }
 
@@ -28,15 +28,15 @@ export async function findBubblewrap(path: string, platform: string): Promise<st
     throw new UserError(`Local sandboxes need bubblewrap, which runs only on Linux and WSL 2. Here, ${USE_RAILWAY}.`);
   }
   const bwrap = findProgram("bwrap", path);
-  if (!bwrap) throw new UserError(`Local sandboxes need bubblewrap, and bwrap is not on PATH. ${INSTALL}`);
-  const { exitCode, errors } = await run(bwrap, [...confinement(), "--unshare-net", "true"]).catch((error) => ({
-    exitCode: null,
-    errors: messageOf(error),
-  }));
-  if (exitCode === 0) return bwrap;
-  throw new UserError(
-    `${bwrap} cannot make the namespaces of a sandbox (${errors}). ${INSTALL} If this machine or container forbids user namespaces, allow them, or ${USE_RAILWAY}.`,
-  );
+  if (!bwrap) {
+    throw new UserError(`Local sandboxes need bubblewrap, and bwrap is not on PATH. ${INSTALL} Or ${USE_RAILWAY}.`);
+  }
+  await runOrThrow(bwrap, [...confinement(), "--unshare-net", "true"]).catch((error) => {
+    throw new UserError(
+      `${bwrap} cannot make the namespaces of a sandbox (${messageOf(error)}). ${INSTALL} If this machine or container forbids user namespaces, allow them, or ${USE_RAILWAY}.`,
+    );
+  });
+  return bwrap;
 }
 
 /**
@@ -50,7 +50,7 @@ export async function copyDisk(bwrap: string, from: string, to: string): Promise
     ...["cp", "-a", "/from/.", "/to"],
   ]);
   if (exitCode === 0) return;
-  // A running sandbox may delete a file before its turn comes.
+  // A running sandbox may delete a file before its turn comes. Then cp exits with 1, having copied the rest.
   const failure = errors.split("\n").find((line) => !/^cp: .*'\/from\/.*: No such file or directory$/.test(line));
-  if (failure !== undefined) throw new Error(failure || "the copy was interrupted");
+  if (failure !== undefined || exitCode !== 1) throw new Error(failure || "the copy was interrupted");
 }

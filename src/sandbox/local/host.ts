@@ -26,12 +26,19 @@ export function findProgram(name: string, path: string): string | undefined {
     });
 }
 
-/** `descriptor` becomes the program's descriptor 3. */
+/** `descriptor` becomes the program's descriptor 3. Rejects unless the program exits by itself. */
 export async function run(program: string, args: string[], descriptor?: number) {
   const stdio: StdioOptions = ["ignore", "ignore", "pipe", descriptor ?? "ignore"];
   const child = spawn(program, args, { env: HOST_ENV, stdio });
   const [errors] = await Promise.all([child.stderr ? text(child.stderr) : "", once(child, "close")]);
-  return { exitCode: child.exitCode, errors: errors.trim() };
+  const { exitCode, signalCode } = child;
+  if (exitCode === null) throw new Error(`${program} was killed by ${signalCode}`);
+  return { exitCode, errors: errors.trim() };
+}
+
+export async function runOrThrow(program: string, args: string[]): Promise<void> {
+  const { exitCode, errors } = await run(program, args);
+  if (exitCode !== 0) throw new Error(errors.slice(0, 500));
 }
 
 /** Resolves to a descriptor that holds the lock until it is closed, or to undefined if the wait ran out. */

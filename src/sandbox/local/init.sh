@@ -11,7 +11,8 @@ done 2>/dev/null
 
 /host/bin/node --version >/dev/null || exit
 echo ready
-exec >/dev/null 2>&1
+# The input that it was given is the host's /dev/null, on a writable mount.
+exec </dev/null >/dev/null 2>&1
 
 # A connection starts with a program and a NUL. Bash reads no further, so the rest is the program's own input.
 # Without --norc, a bash whose input is a socket runs ~/.bashrc.

@@ -1,13 +1,12 @@
 import { mkdtemp, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { run, tryLock, withLock } from "./host.ts";
+import { run, runOrThrow, tryLock, withLock } from "./host.ts";
 
 /** Neither program follows the links that it meets, and both cope with paths too long for `fs.rm`. */
 async function remove(path: string): Promise<void> {
   if ((await run("rm", ["-rf", path])).exitCode === 0) return;
   await run("chmod", ["-R", "u+rwX", path]);
-  const { exitCode, errors } = await run("rm", ["-rf", path]);
-  if (exitCode !== 0) throw new Error(errors.slice(0, 500));
+  await runOrThrow("rm", ["-rf", path]);
 }
 
 /** What is in `root` while nobody shares its lock was left by a crash. */

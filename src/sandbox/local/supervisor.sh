@@ -10,9 +10,13 @@ for inherited in /proc/self/fd/*; do
   ((inherited > 4)) && exec {inherited}>&-
 done
 
+# Bubblewrap lends the host's own device files, whose modes the host's root could change. From a read-only mount they
+# still open for writing. Only this new mount namespace sees the remount.
+((EUID)) || guard=(unshare --map-root-user --mount sh -c 'mount -n -o remount,bind,ro /dev && exec "$@"' guard)
+
 [[ -p stop ]] || mkfifo stop || exit
 # Descriptor 6 reaches its end when bubblewrap exits, which is after the last process inside.
-exec 6< <(exec -c "$bwrap" --args 5 --info-fd 6 "$@" 4>&- 5<arguments 6>&1 2>&1)
+exec 6< <(exec -c "${guard[@]}" "$bwrap" --args 5 --info-fd 6 "$@" 4>&- 5<arguments 6>&1 2>&1)
 exec 3>&- 7<>stop
 while read -r -t 20 -u 6 line && [[ $line != ready ]]; do
   [[ $line =~ \"child-pid\":\ *([0-9]+) ]] && init=${BASH_REMATCH[1]}

@@ -13,23 +13,16 @@ const OWN_FOLDERS: Record<string, string[]> = {
   composer: [],
 };
 
-export interface Tools {
-  /** Real files, by command. */
-  commands: Map<string, string>;
-  /** The files and folders that they need, outside the system's. */
-  paths: string[];
-}
-
 export function isWithin(path: string, folder: string): boolean {
   return join(path, "/").startsWith(join(folder, "/"));
 }
 
-/** `node` is a program's path, and `personal` lists folders that are never taken for a tool's installation. */
-export function findTools(node: string, path: string, personal: string[]): Tools {
+/** The real file of each command, and the paths that they need. No `personal` folder is taken for an installation. */
+export function findTools(path: string, personal: string[]) {
   const commands = new Map<string, string>();
   const paths = new Set<string>();
   for (const [name, own] of Object.entries(OWN_FOLDERS)) {
-    const found = name === "node" ? node : findProgram(name, path);
+    const found = name === "node" ? process.execPath : findProgram(name, path);
     if (!found) continue;
     const file = realpathSync(found);
     commands.set(name, file);
@@ -44,6 +37,6 @@ export function findTools(node: string, path: string, personal: string[]): Tools
       commands.set(command, join(prefix, `lib/node_modules/npm/bin/${command}-cli.js`));
     }
   }
-  const needed = (one: string) => !["/usr", ...paths].some((other) => other !== one && isWithin(one, other));
+  const needed = (one: string) => ![...paths].some((other) => other !== one && isWithin(one, other));
   return { commands, paths: [...paths].filter(needed) };
 }

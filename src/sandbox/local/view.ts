@@ -16,6 +16,8 @@ const CERTIFICATES = ["ssl", "pki/tls"]
 /** Where /usr holds settings and people's projects. */
 const PRIVATE_IN_USR = ["/usr/etc", "/usr/src", "/usr/local/etc", "/usr/local/src"];
 
+const realPaths = (paths: string[]) => paths.filter(existsSync).map((path) => realpathSync(path));
+
 /** Tools under /root or /tmp are mounted elsewhere, because those two are the sandbox's own. */
 function mountPoint(path: string): string {
   return isWithin(path, "/root") || isWithin(path, "/tmp") ? `/host${path}` : path;
@@ -35,20 +37,22 @@ export function ownEtc({ network }: SandboxRecord): Record<string, string> {
 
 /** Bubblewrap's options for a sandbox, and the pairs of paths that its init links. */
 export function describeView(folder: string, record: SandboxRecord, host: { dataDir: string; path: string }) {
-  const secret = [homedir(), host.dataDir].filter(existsSync).map((path) => realpathSync(path));
-  const tools = findTools(process.execPath, host.path, [...secret, ...secret.map((path) => join(path, ".local"))]);
+  const personal = realPaths([homedir(), host.dataDir]);
+  // The server's own folder is secret when its settings are kept there.
+  const secret = [...personal, ...realPaths([...PRIVATE_IN_USR, ...(existsSync(".env") ? ["."] : [])])];
+  const tools = findTools(host.path, [...personal, ...personal.map((path) => join(path, ".local"))]);
+  const covered = secret.filter((path) => isWithin(path, "/usr"));
+  const toolPaths = tools.paths.filter((path) => !isWithin(path, "/usr") || covered.some((it) => isWithin(path, it)));
   const etc = readdirSync("/etc").flatMap((name) => (ETC_NAMES.test(name) ? [`/etc/${name}`] : []));
-  const shown = [...etc, ...CERTIFICATES, "/usr/local/etc/php", ...tools.paths];
+  const shown = [...etc, ...CERTIFICATES, "/usr/local/etc/php", ...toolPaths];
   if (record.network === "PRIVATE") shown.push("/etc/resolv.conf");
-  const hidden = [...secret, ...PRIVATE_IN_USR.filter(existsSync).map((path) => realpathSync(path))].filter((path) =>
-    ["/usr", ...shown].some((parent) => isWithin(path, parent)),
-  );
+  const hidden = secret.filter((path) => ["/usr", ...shown].some((parent) => isWithin(path, parent)));
   const mounts = [
     ...shown.map((path) => ({ path, option: ["--ro-bind-try", path] })),
     ...hidden.map((path) => ({ path, option: ["--tmpfs"] })),
   ].sort((a, b) => a.path.length - b.path.length);
 
-  const bins = tools.paths.filter((path) => basename(path) === "bin").map(mountPoint);
+  const bins = toolPaths.filter((path) => basename(path) === "bin").map(mountPoint);
   const variables = {
     PATH: ["/root/.local/bin", "/host/bin", ...bins, SYSTEM_PATH].join(":"),
     HOME: "/root",
@@ -58,7 +62,6 @@ export function describeView(folder: string, record: SandboxRecord, host: { data
     // Node's own prefix is read-only, and without capabilities no file can be given to another owner.
     NPM_CONFIG_PREFIX: "/root/.local",
     TAR_OPTIONS: "--no-same-owner",
-    COMPOSER_ALLOW_SUPERUSER: "1",
     ...record.variables,
   };
   const options = [
@@ -73,6 +76,6 @@ export function describeView(folder: string, record: SandboxRecord, host: { data
     ...["/", ...hidden].flatMap((path) => ["--remount-ro", mountPoint(path)]),
     ...Object.entries(variables).flatMap((variable) => ["--setenv", ...variable]),
   ];
-  const links = tools.paths.flatMap((path) => (mountPoint(path) === path ? [] : [mountPoint(path), path]));
+  const links = toolPaths.flatMap((path) => (mountPoint(path) === path ? [] : [mountPoint(path), path]));
   return { options, links };
 }

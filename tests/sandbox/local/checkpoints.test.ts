@@ -55,16 +55,21 @@ test("a checkpoint succeeds while files come and go", async () => {
   expect(await backend.checkpoints()).toHaveLength(10);
 });
 
-test("a copy that fails keeps the old checkpoint", async () => {
+const VANISHED = `echo "cp: cannot stat '/from/root/a': No such file or directory" >&2`;
+
+test.each([
+  [`echo "cp: error writing '/to/root/a': No space left on device" >&2; exit 1`, "No space left"],
+  [`${VANISHED}; exit 137`, "the copy was interrupted"],
+  [`${VANISHED}; kill -KILL $$`, "killed by SIGKILL"],
+])("a copy that fails keeps the old checkpoint: %s", async (failure, cause) => {
   const { backend, dataDir } = await setUp();
   const { id } = await backend.create(FRESH);
   await backend.checkpoint(id, "saved");
   const before = await backend.checkpoints();
   const path = temporaryFolder();
-  const failure = `echo "cp: error writing '/to/root/a': No space left on device" >&2; exit 1`;
   put(join(path, "bwrap"), `#!/bin/sh\ncase "$*" in *" cp "*) ${failure};; esac`);
   const full = await setUp({ dataDir, path });
-  await expect(full.backend.checkpoint(id, "saved")).rejects.toThrow("No space left");
+  await expect(full.backend.checkpoint(id, "saved")).rejects.toThrow(cause);
   expect(await backend.checkpoints()).toEqual(before);
 });
 

@@ -9,7 +9,7 @@ import { connect, ECHO, EVENTUALLY, FRESH, processesOf, put, setUp, shell, tempo
 test("says how to get bubblewrap when it is missing, broken or not for this system", async () => {
   const folder = temporaryFolder();
   const start = () => createLocalBackend({ dataDir: folder, path: folder });
-  await expect(start()).rejects.toThrow(/not on PATH.*apt-get install bubblewrap/);
+  await expect(start()).rejects.toThrow(/not on PATH.*apt-get install bubblewrap.*RAILWAY_TOKEN/);
   put(join(folder, "bwrap"), "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1");
   await expect(start()).rejects.toThrow(/cannot make the namespaces.*No permissions.*Railway/);
   put(join(folder, "bwrap"), "#!/no/such/shell");

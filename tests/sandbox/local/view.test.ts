@@ -84,3 +84,29 @@ test.for(["/tmp", "/var/tmp", homedir()])("tools under %s run, and show nothing 
   expect(found).not.toContain("secret");
   expect(await shell(backend, id, `touch "${prefix}/bin/php"`)).toContain("Read-only file system");
 });
+
+const isRoot = process.getuid() === 0;
+
+test.runIf(isRoot)("under root, the devices and /proc are on read-only mounts, and still work", async () => {
+  const { backend } = await setUp();
+  const { id } = await backend.create(FRESH);
+  const mounts = (await shell(backend, id, "cat /proc/self/mountinfo")).split("\n").map((line) => line.split(" "));
+  const readOnly = mounts.filter((mount) => mount[5].startsWith("ro,"));
+  const devices = ["null", "zero", "full", "random", "urandom", "tty"].map((name) => `/dev/${name}`);
+  expect(readOnly.map((mount) => mount[4])).toEqual(expect.arrayContaining(["/proc", ...devices]));
+  const input = await shell(backend, id, "sed -n 's/^mnt_id:\\s*//p' /proc/1/fdinfo/0");
+  expect(readOnly.map(([mountId]) => mountId)).toContain(input);
+  expect(await shell(backend, id, "echo >/dev/null && echo >/dev/shm/a && head -c 3 /dev/urandom | wc -c")).toBe("3");
+});
+
+test.runIf(isRoot).for(["/usr/local", "/usr/src"])("a checkout in %s lends its tools, not its .env", async (parent) => {
+  const checkout = temporaryFolder(parent);
+  put(join(checkout, ".env"), "GITHUB_TOKEN=secret");
+  put(join(checkout, ".tools/composer"), "#!/bin/sh\necho composer ran");
+  const before = process.cwd();
+  process.chdir(checkout);
+  onTestFinished(() => process.chdir(before));
+  const { backend } = await setUp({ path: `${checkout}/.tools:${process.env.PATH}` });
+  const { id } = await backend.create(FRESH);
+  expect(await shell(backend, id, `composer; ls -A ${checkout}`)).toBe("composer ran\n.tools");
+});
