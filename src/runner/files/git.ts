@@ -45,7 +45,8 @@ export function runGit({ args, folder, separator, take, signal, locale = "C" }: 
     child.on("error", (error) => (signal.aborted ? resolve(false) : reject(error)));
     child.on("close", (code, killedBy) => {
       if (code === 0 || code === 1 || signal.aborted) resolve(code === 0);
-      else reject(new UserError(`git failed: ${stderr.trim() || killedBy}`));
+      else
+        reject(new UserError(`Git failed. Fix the cause, or use sandbox_exec instead: ${stderr.trim() || killedBy}`));
     });
   });
 }

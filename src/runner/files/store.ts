@@ -39,7 +39,7 @@ export async function store(changes: Map<string, NewContent | undefined>, pace: 
   for (const backup of backups) attempt(() => fs.unlinkSync(backup));
 
   function setAside(path: string, keep: (from: string, to: string) => void): void {
-    const backup = beside(path);
+    const backup = spareName(path);
     keep(path, backup);
     backups.push(backup);
     undo.push(() => {
@@ -52,7 +52,7 @@ export async function store(changes: Map<string, NewContent | undefined>, pace: 
 
 function stage(path: string, { data, like, executable }: NewContent, undo: (() => void)[]): string {
   makeFolder(dirname(path), undo);
-  const temporary = beside(path);
+  const temporary = spareName(path);
   const fd = fs.openSync(temporary, "wx", like ? 0o600 : 0o666);
   undo.push(() => fs.rmSync(temporary, { force: true }));
   try {
@@ -75,8 +75,16 @@ function makeFolder(folder: string, undo: (() => void)[]): void {
   undo.push(() => fs.rmdirSync(folder));
 }
 
-function beside(path: string): string {
-  return join(dirname(path), `.${randomUUID()}.tmp`);
+/** In a repository this is in .git, so that no commit takes it: not one made meanwhile, nor one after a crash. */
+function spareName(path: string): string {
+  const name = `.${randomUUID()}.tmp`;
+  const { dev, mode } = fs.statSync(dirname(path));
+  // A rename cannot cross file systems, and a set-group-id folder gives its group only to files made in it.
+  for (let folder = dirname(path); folder !== "/" && !(mode & 0o2000); folder = dirname(folder)) {
+    const git = fs.statSync(join(folder, ".git"), { throwIfNoEntry: false });
+    if (git?.isDirectory() && git.dev === dev) return join(folder, ".git", name);
+  }
+  return join(dirname(path), name);
 }
 
 /** One failed step of tidying must stop neither the others nor the real outcome from being reported. */

@@ -3,7 +3,7 @@ import { readFileSync, type Stats } from "node:fs";
 import { UserError } from "../../errors.ts";
 import { notFound, statFile } from "./paths.ts";
 
-export const EDIT_BYTES = 10_000_000;
+const EDIT_BYTES = 10_000_000;
 const BOM = "\xef\xbb\xbf";
 const SHOWN_BYTES = 300;
 
