@@ -4,7 +4,7 @@ import { hasCode, messageOf, UserError } from "../../errors.ts";
 import type { Creation, SandboxInfo } from "../backend.ts";
 import type { Relay } from "./api.ts";
 import { createBuilds } from "./builds.ts";
-import { FULL, Outage, refused } from "./failures.ts";
+import { FULL, IDLE, Outage, refused } from "./failures.ts";
 import { createPoller } from "./polls.ts";
 import type { Options, Sandboxes } from "./sandboxes.ts";
 import type { Timing } from "./timing.ts";
@@ -19,8 +19,8 @@ export function createCreator(
   timing: Timing,
 ): (creation: Creation) => Promise<SandboxInfo> {
   const builds = createBuilds(options, packages, timing);
-  /** What the plan allows in place of each time-out that it has refused. */
-  const allowedMinutes = new Map<number | undefined, number>();
+  /** What to ask for in place of each time-out that the plan has refused. Undefined takes the plan's default. */
+  const allowedMinutes = new Map<number | undefined, number | undefined>();
 
   /** Sends one create, and waits for its sandbox. One that never runs is destroyed, so that it is not billed. */
   async function boot(start: (relay: Relay) => Promise<Sandbox>): Promise<Sandbox> {
@@ -52,7 +52,7 @@ export function createCreator(
     try {
       return await boot(async (relay) => Sandbox.create(template, { ...(await options(relay)), ...wanted }));
     } catch (error) {
-      if (refused(error, /idleTimeoutMinutes/) || refused(error, FULL)) throw error;
+      if (refused(error, IDLE) || refused(error, FULL)) throw error;
       // Railway drops a build after about a week. Whichever way it says so, the next create asks for it again.
       builds.forget(region);
       if (rebuild && refused(error, /template|checkpoint|snapshot/i)) return fromTemplate(wanted, false);
@@ -71,18 +71,14 @@ export function createCreator(
   return async (creation) => {
     const wanted = sdkOptions(creation);
     const preferred = creation.preferredIdleMinutes;
-    const attempt = async () => {
-      const idleTimeoutMinutes = creation.options.idleTimeoutMinutes ?? allowedMinutes.get(preferred) ?? preferred;
-      return sandboxes.note((await from(creation.source, { ...wanted, idleTimeoutMinutes })).toJSON());
-    };
-    try {
-      return await attempt();
-    } catch (error) {
-      const most = refused(error, /idleTimeoutMinutes must be between \d+ and (\d+)/)?.[1];
-      if (!most || creation.options.idleTimeoutMinutes !== undefined) throw error;
-      allowedMinutes.set(preferred, Number(most));
-      return attempt();
-    }
+    const attempt = async (idleTimeoutMinutes: number | undefined) =>
+      sandboxes.note((await from(creation.source, { ...wanted, idleTimeoutMinutes })).toJSON());
+    if (creation.options.idleTimeoutMinutes !== undefined) return attempt(creation.options.idleTimeoutMinutes);
+    return attempt(allowedMinutes.has(preferred) ? allowedMinutes.get(preferred) : preferred).catch((error) => {
+      if (!refused(error, IDLE)) throw error;
+      allowedMinutes.set(preferred, Number(refused(error, /between \d+ and (\d+)/)?.[1]) || undefined);
+      return attempt(allowedMinutes.get(preferred));
+    });
   };
 }
 
@@ -116,7 +112,7 @@ function unknownOutcome({ what }: Outage): UserError {
 }
 
 function neverRan(id: string, error: unknown, removed: boolean): UserError {
-  const failed = [SandboxFailedError, SandboxNotFoundError].some((kind) => error instanceof kind);
+  const failed = error instanceof SandboxFailedError || error instanceof SandboxNotFoundError;
   let why = messageOf(error);
   if (failed || hasCode(error, "gone")) why = "It failed to start. Try again.";
   if (error instanceof SandboxTimeoutError) why = "It was still starting after five minutes. Try again.";

@@ -21,6 +21,7 @@ export class Outage extends UserError {
   }
 }
 
+export const IDLE = /idle/i;
 export const FULL = /^(?=.*sandboxes)(?=.*(limit|quota|maximum|too many))/is;
 
 const ADVICE: [RegExp, string][] = [
@@ -29,7 +30,7 @@ const ADVICE: [RegExp, string][] = [
     "The server's Railway token is wrong, revoked, or has no access there. " +
       "Check RAILWAY_TOKEN (or RAILWAY_API_TOKEN) and RAILWAY_ENVIRONMENT_ID, then restart the server.",
   ],
-  [/idleTimeoutMinutes/, "Give an idleTimeoutMinutes that the plan allows, or leave it out."],
+  [IDLE, "Give an idleTimeoutMinutes that the plan allows, or leave it out."],
   [/checkpoint not found/i, "sandbox_list shows the checkpoints that exist."],
   [
     /^(?=.*checkpoint)(?=.*(limit|quota|maximum|too many))/is,

@@ -1,7 +1,7 @@
 import type { Backend } from "../backend.ts";
 import { type ApiSettings, createApi } from "./api.ts";
 import { createBackend } from "./backend.ts";
-import { createResolver, type Scope, type ScopeSettings } from "./scope.ts";
+import { createResolver, type ScopeSettings } from "./scope.ts";
 import { TIMING, type Timing } from "./timing.ts";
 
 export interface RailwaySettings extends ApiSettings, ScopeSettings {
@@ -9,19 +9,15 @@ export interface RailwaySettings extends ApiSettings, ScopeSettings {
   packages: string[];
 }
 
-export interface Railway {
-  /** The same backend, with what it has learned, for the same environment. */
-  backend(environmentId: string): Backend;
-  resolveEnvironment(scope: Scope): Promise<string>;
-  identify(): Promise<{ kind: "project" | "account"; environmentId?: string }>;
-}
+export type Railway = ReturnType<typeof createRailway>;
 
 /** Makes no request until it is used. */
-export function createRailway(settings: RailwaySettings, timing: Timing = TIMING): Railway {
+export function createRailway(settings: RailwaySettings, timing: Timing = TIMING) {
   const api = createApi(settings, timing);
   const backends = new Map<string, Backend>();
   return {
-    backend(environmentId) {
+    /** The same backend, with what it has learned, for the same environment. */
+    backend(environmentId: string): Backend {
       const backend =
         backends.get(environmentId) ??
         createBackend((relay) => api.options(environmentId, relay), settings.packages, timing);

@@ -6,9 +6,6 @@ import { Outage, Refusal } from "./failures.ts";
 /** The `data` of a GraphQL answer. */
 export type Data = Record<string, unknown>;
 
-/** Every request to Railway's API goes through here. It fails only with a `UserError` that holds no token. */
-export type Send = (init: RequestInit, timeoutMs: number) => Promise<Data>;
-
 const Answer = v.pipe(
   v.string(),
   v.parseJson(),
@@ -21,7 +18,8 @@ const Answer = v.pipe(
 /** How Railway words a failure of its own, which comes as HTTP 200 like any other error. */
 const INTERNAL = /problem processing request|internal (server )?error/i;
 
-export function createSend(endpoint: string, token: string): Send {
+/** Every request to Railway's API goes through here. It fails only with a `UserError` that holds no token. */
+export function createSend(endpoint: string, token: string) {
   let resumeAt = 0;
   const redact = (text: string) => text.replaceAll(token, "[token]");
 
@@ -38,7 +36,7 @@ export function createSend(endpoint: string, token: string): Send {
     }
   }
 
-  return async (init, timeoutMs) => {
+  return async (init: RequestInit, timeoutMs: number): Promise<Data> => {
     if (Date.now() < resumeAt) throw rateLimited(resumeAt);
     const { status, headers, text } = await post(init, timeoutMs);
     if (status === 429) {

@@ -14,7 +14,7 @@ export type Sandboxes = ReturnType<typeof createSandboxes>;
 /** Taken when Railway does not know a time-out: the shortest of any plan, since too long a guess would lose work. */
 const SHORTEST_IDLE_MINUTES = 5;
 
-export function infoOf(sandbox: Described): SandboxInfo {
+function infoOf(sandbox: Described): SandboxInfo {
   return {
     id: sandbox.id,
     status: sandbox.status === "RUNNING" ? "running" : "creating",

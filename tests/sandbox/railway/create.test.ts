@@ -54,6 +54,14 @@ test.each([0, 600])(
   },
 );
 
+test("a preferred time-out that is refused with no bound becomes the plan's default, learned once", async () => {
+  const { fake, backend } = await setUp();
+  fake.fail("sandboxCreate", { error: "Your plan does not allow sandboxes that never idle out" });
+  const minutes = async () => (await backend.create({ ...FRESH, preferredIdleMinutes: 0 })).idleTimeoutMinutes;
+  expect([await minutes(), await minutes()]).toEqual([30, 30]);
+  expect([count(fake, "sandboxCreate"), fake.sandboxes().length]).toEqual([3, 2]);
+});
+
 test("a plan that refuses a long time-out may still allow none", async () => {
   const { backend } = await setUp({ plan: "pro" });
   expect((await backend.create({ ...FRESH, preferredIdleMinutes: 600 })).idleTimeoutMinutes).toBe(120);
