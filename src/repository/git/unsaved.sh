@@ -58,9 +58,11 @@ read_carried
 for path in "${!carried[@]}"; do
   [[ ! -e $path.git ]] || check_repository "./${path%/}" "in ${path%/}: "
 done
-collect worktrees git worktree list --porcelain -z
-for line in "${worktrees[@]}"; do
-  path=${line#worktree }
-  [[ $line != 'worktree '* || $path -ef . || ! -e $path/.git ]] || check_files "$path" "in $path: "
+# `git worktree list -z` needs git 2.36, which Ubuntu 22.04 lacks.
+for entry in .git/worktrees/*/; do
+  slurp path "${entry}gitdir"
+  path=${path%/.git$'\n'}
+  [[ $path == /* ]] || path=$entry$path
+  [[ ! -e $path/.git ]] || check_files "$path" "in $path: "
 done
 answer

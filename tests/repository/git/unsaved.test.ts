@@ -50,3 +50,12 @@ test("commits that were pushed or fetched are saved even after their remote bran
   w.sh("git switch -q fix; git commit -q --allow-empty -m later");
   expect(await unsavedWork(w.run)).toEqual(["unpushed commits on fix: 1"]);
 });
+
+test("a linked worktree is checked with a git that has no `worktree list -z`", async () => {
+  const w = makeWorld();
+  await w.prepare();
+  w.sh(`git worktree add -q ../linked; echo x >../linked/x; mkdir ../bin
+    printf '#!/bin/sh\\n[ "$1" != worktree ] || exit 129\\nexec %s "$@"' "$(type -P git)" >../bin/git; chmod +x ../bin/git`);
+  w.env.PATH = `${w.root}/bin:${process.env.PATH}`;
+  expect(await unsavedWork(w.run)).toEqual([`in ${w.root}/linked: uncommitted changes on linked (paths: 1)`]);
+});
