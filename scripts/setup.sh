@@ -63,7 +63,7 @@ get git git || fail "Install git, then run this again."
 # Elsewhere there are no local sandboxes, and the server says to use Railway.
 if [[ $OSTYPE == linux* ]]; then
   get bwrap bubblewrap ||
-    fail "Install bubblewrap (on Debian or Ubuntu: sudo apt-get install bubblewrap), then run this again. If it is installed, this machine or container forbids the user namespaces that it needs."
+    say "Local sandboxes and the tests need bubblewrap (on Debian or Ubuntu: sudo apt-get install bubblewrap). If it is installed, this machine or container forbids user namespaces. A server with RAILWAY_TOKEN set runs without it."
 
   # It is optional, so a failure to get it is remembered and slows no later run.
   if ! use_installed slirp4netns && { [[ -e $tools/no-slirp4netns ]] || ! get slirp4netns slirp4netns; }; then
