@@ -16,8 +16,8 @@ const ROUTES = [
   { name: "Railway 20 ms away", backend: "railway", latencyMs: 20, most: { Clone: 26_000, Push: 9000, small: 36 } },
   { name: "local backend", backend: "local" },
 ];
-/** Flat memory: well short of what passes through. */
-const GROWTH_BYTES = 50e6;
+/** A server that held a transfer in memory would grow by at least this. */
+const GROWTH_BYTES = FILES * FILE_BYTES;
 
 export default async function* () {
   const rows = [];

@@ -1,4 +1,4 @@
-import { BACKENDS, spawnServer } from "../tests/support/world.ts";
+import { spawnServer } from "../tests/support/world.ts";
 import { connectHttp } from "./support/clients.ts";
 import { check, memoryOf, race, timed } from "./support/measure.ts";
 import { nameOf, withStage } from "./support/stage.ts";
@@ -9,25 +9,22 @@ const DESTROYED = 2000;
 const PREPARES_AT_ONCE = 4;
 
 export default async function* () {
-  const bursts = [];
-  const discoveries = [];
-  for (const backend of BACKENDS) {
-    await withStage(backend, async (stage) => {
-      const repositories = await prepareAll(stage);
-      bursts.push({ name: nameOf(backend), ...(await burst(stage, repositories)) });
-      await stage.server.kill();
-      discoveries.push({ name: nameOf(backend), ...(await discover(stage, repositories.at(SANDBOXES / 2))) });
-    });
-  }
+  const name = nameOf("railway");
+  const [calls, discovery] = await withStage("railway", async (stage) => {
+    const repositories = await prepareAll(stage);
+    const row = await burst(stage, repositories);
+    await stage.server.kill();
+    return [row, await discover(stage, repositories.at(SANDBOXES / 2))];
+  });
   yield {
     title: `${SANDBOXES} sandboxes, ${2 * SANDBOXES} calls at once`,
     note: "Each repository's sandbox gets a command and a read. The sandboxes share this machine's cores with the server.",
-    rows: bursts,
+    rows: [{ name, ...calls }],
   };
   yield {
-    title: `Discovery among ${SANDBOXES} live sandboxes`,
-    note: `One run, from starting a server to its first read through a handle. Railway also lists ${count(DESTROYED)} destroyed ones.`,
-    rows: discoveries,
+    title: `Discovery among ${SANDBOXES} live and ${count(DESTROYED)} destroyed sandboxes`,
+    note: "One run, from starting a server to its first read through a handle.",
+    rows: [{ name, ...discovery }],
   };
 }
 
@@ -70,15 +67,15 @@ async function burst({ http, server }, repositories) {
 }
 
 async function discover({ env, railway }, repository) {
-  railway?.seedDestroyed(DESTROYED);
-  railway?.requests.splice(0);
+  railway.seedDestroyed(DESTROYED);
+  railway.requests.splice(0);
   const start = performance.now();
   const server = await spawnServer(env);
   try {
     const read = () => timed(() => readName(connectHttp(server.url), repository), { body: `# ${repository}\n` });
     await read();
     const Time = ms(performance.now() - start);
-    return { Time, "API requests": railway ? count(railway.requests.length) : "none", "Next read": ms(await read()) };
+    return { Time, "API requests": count(railway.requests.length), "Next read": ms(await read()) };
   } finally {
     await server.kill();
   }
