@@ -15,6 +15,7 @@ import { fileTools } from "../tools/files.ts";
 import { githubTools } from "../tools/github.ts";
 import { instructionsFor } from "../tools/instructions.ts";
 import { jobTools } from "../tools/jobs.ts";
+import { createPending } from "../tools/pending.ts";
 import { repositoryTools } from "../tools/repository.ts";
 import { sandboxTools } from "../tools/sandboxes.ts";
 import { PATIENCE, type Patience, serveTool } from "../tools/serve.ts";
@@ -61,7 +62,7 @@ export async function assemble(config: Config, surroundings: Surroundings) {
     return made;
   }
 
-  const serving = { ...patience, redact, log };
+  const serving = { answerMs: patience.answerMs, pending: createPending(patience.pendingMs), redact, log };
   const scoped = Boolean(config.railway?.allowedProjects.length);
   const token = workspaces.githubToken;
   const github = token ? createGitHub({ apiUrl: config.githubApiUrl, token }) : undefined;
@@ -83,9 +84,9 @@ export async function assemble(config: Config, surroundings: Surroundings) {
     log,
     tokenFile,
     /** Checkpoints what is at risk. */
-    save: () => Promise.all([...sites.values()].map(({ sandboxes }) => sandboxes.saveAll())),
+    save: () => Promise.all([...sites.values()].map(({ channels }) => channels.saveAll())),
     close() {
-      for (const { sandboxes } of sites.values()) sandboxes.releaseAll();
+      for (const { channels } of sites.values()) channels.releaseAll();
     },
   };
 }

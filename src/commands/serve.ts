@@ -21,10 +21,11 @@ export async function serve(config: Config, surroundings: Surroundings): Promise
   const product = await assemble(config, { ...surroundings, onSite: rescue });
   const { log } = product;
 
-  function rescue(site: Site): void {
+  function rescue(site: Site, pause = RETRY_MS / 8): void {
     site.rescue().catch((error) => {
       log("warn", "Sandboxes could not be checked for unsaved work.", { error: messageOf(error) });
-      setTimeout(rescue, RETRY_MS, site).unref();
+      // Each try costs requests, and a sandbox that can never be read must not use them up.
+      if (pause < 120 * RETRY_MS) setTimeout(rescue, pause, site, 2 * pause).unref();
     });
   }
 

@@ -67,7 +67,7 @@ export function createTrial(site: Site) {
 
     async reconnect(): Promise<string> {
       const { fields } = await exec("until [ -e reconnected ]; do sleep 0.1; done; echo survived", 0);
-      site.sandboxes.release(newest().id);
+      site.channels.release(newest().id);
       await newest().call("writeFile", { path: "reconnected", content: name });
       const { body } = await newest().call("jobOutput", { jobId: String(fields.jobId), waitSeconds: 20 });
       expectOutput(body, "survived", "Jobs end with their connection here, so keep commands short.");

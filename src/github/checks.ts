@@ -46,7 +46,7 @@ export async function watchChecks(api: Api, ref: string, until: number, progress
     adviceFor(seen),
     hidden &&
       "GITHUB_TOKEN cannot read check runs, so only Actions and commit statuses count. Other apps' checks are not seen.",
-    checks.length > 0 && `${QUOTED}\n\n${showChecks(checks)}`,
+    checks.length > 0 && status !== "passed" && `${QUOTED}\n\n${showChecks(checks)}`,
     ...(await explainFailures(api, checks)),
   ];
   return {
@@ -60,7 +60,7 @@ export async function resolveRef(api: Api, ref: string): Promise<string> {
   const missing = onRefusal([404, 409, 422], () => {
     throw new UserError(
       `GitHub has no ${inline(ref)} in ${api.repository}. Push it with repository_push, or check the names and that ` +
-        "GITHUB_TOKEN has access. For a fork, or if a short sha is not unique, pass the whole sha.",
+        "GITHUB_TOKEN has access. For a pull request, pass its branch. For a fork, or if a short sha is not unique, pass the whole sha.",
     );
   });
   const [{ sha }] = await api.get(`commits?sha=${encodeURIComponent(ref)}&per_page=1`, Commits).catch(missing);
@@ -68,7 +68,8 @@ export async function resolveRef(api: Api, ref: string): Promise<string> {
 }
 
 function adviceFor({ status, early, checks }: Verdict): string {
-  if (status === "passed") return "Every check passed. github_merge takes this commit.";
+  if (status === "passed")
+    return "Every check passed. If this is the last commit you made, pass it to github_merge. If not, repository_push first.";
   if (early) return "The checks so far passed, but they are so new that more may follow. Call github_checks again.";
   if (status === "pending") return "Checks are still running. Call github_checks again.";
   if (status === "none") {

@@ -3,6 +3,7 @@ import { UserError } from "../errors.ts";
 import { BODY_CHARS, headOf, type Report } from "../report.ts";
 import type { Api } from "./api.ts";
 import { inline, QUOTED, quote } from "./quote.ts";
+import { onMissing } from "./refusal.ts";
 import { Comment, Issue, Pull, Review, ReviewComment } from "./schemas.ts";
 
 const ISSUES_A_PAGE = 50;
@@ -20,7 +21,7 @@ export async function listIssues(api: Api, page: number): Promise<Report> {
 
 /** Pages are cut from the whole conversation by length, so that no comment is ever shortened. */
 export async function readIssue(api: Api, number: number, page: number): Promise<Report> {
-  const issue = await api.get(`issues/${number}`, Issue);
+  const issue = await api.get(`issues/${number}`, Issue).catch(onMissing(api, `#${number}`));
   const isPull = Boolean(issue.pull_request);
   const [comments, pull, reviews, notes] = await Promise.all([
     api.list(`issues/${number}/comments`, v.array(Comment)),

@@ -5,7 +5,7 @@ import { type Api, expected } from "./api.ts";
 import { resolveRef, signalReader } from "./checks.ts";
 import { inline } from "./quote.ts";
 import { checksObstacle, pullObstacle } from "./readiness.ts";
-import { onRefusal } from "./refusal.ts";
+import { onMissing, onRefusal } from "./refusal.ts";
 import { Pull, Settings } from "./schemas.ts";
 
 export const MERGE_METHODS = ["squash", "merge", "rebase"] as const;
@@ -34,7 +34,7 @@ export async function mergePull(api: Api, request: MergeRequest): Promise<Report
   // Anyone can make another commit with the same first digits. GitHub resolves only digits that are unique.
   const commit = request.commit.length < 40 ? await resolveRef(api, request.commit) : request.commit;
   const readSignals = signalReader(api);
-  const readPull = () => api.get(`pulls/${number}`, Pull);
+  const readPull = () => api.get(`pulls/${number}`, Pull).catch(onMissing(api, `pull request #${number}`));
   const look = async () => {
     const pull = await readPull();
     const obstacle = pullObstacle(pull, commit);

@@ -42,6 +42,7 @@ export async function savePull(api: Api, request: PullRequest): Promise<Report> 
       base: pull.base.ref,
       draft: (draft ?? pull.draft) || undefined,
     },
+    body: "Next, wait for CI with github_checks.",
   };
 }
 

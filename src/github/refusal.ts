@@ -48,6 +48,16 @@ export function onRefusal<Result>(statuses: number[], handle: (refusal: Refusal)
   };
 }
 
+/** GitHub answers 404 both for what does not exist and for what the token may not see. */
+export function onMissing({ repository }: { repository: string }, what: string) {
+  return onRefusal([404], (): never => {
+    throw new UserError(
+      `GitHub shows no ${what} in ${repository}. github_issue with no number lists the open ones. If that fails ` +
+        "too, check the name, and that GITHUB_TOKEN has access to the repository.",
+    );
+  });
+}
+
 /** For how many milliseconds a rate limit forbids requests, or undefined if the answer is not one. */
 export function rateLimitOf({ status, headers }: Response, text: string, now: number): number | undefined {
   if (status !== 403 && status !== 429) return undefined;

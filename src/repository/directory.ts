@@ -1,15 +1,17 @@
 import { hasCode } from "../errors.ts";
 import type { Backend, SandboxInfo } from "../sandbox/backend.ts";
-import type { Sandboxes } from "../sandbox/sandboxes.ts";
+import type { Channels } from "../sandbox/channels.ts";
 import type { Sighting } from "./choose.ts";
 import type { Identity, Notary } from "./marker.ts";
 
 const AT_ONCE = 6;
+/** By this age a live sandbox is in every listing. */
+const LISTED_MS = 10 * 60_000;
 const GONE_KEPT = 1000;
 
 interface Parts {
   backend: Backend;
-  sandboxes: Sandboxes;
+  channels: Channels;
   notary: Notary;
   /** Shared with whoever must answer for a sandbox without waiting. */
   identities: Map<string, Identity>;
@@ -18,21 +20,23 @@ interface Parts {
 export type Directory = ReturnType<typeof createDirectory>;
 
 /** Whose each live sandbox is. Reading one wakes it and costs a request, so each is read once. */
-export function createDirectory({ backend, sandboxes, notary, identities }: Parts) {
+export function createDirectory({ backend, channels, notary, identities }: Parts) {
   const reading = new Map<string, Promise<Identity>>();
   /** A listing can lag behind a sandbox's end. */
   const gone = new Set<string>();
+  const unreadable = new Set<string>();
 
   function remember(identity: Identity): Identity {
     const { id } = identity.info;
-    if (identities.get(id)?.tenant?.repository.key !== identity.tenant?.repository.key) sandboxes.reattach(id);
+    if (identities.get(id)?.tenant?.repository.key !== identity.tenant?.repository.key) channels.reattach(id);
     identities.set(id, identity);
     return identity;
   }
 
   function forget(id: string): void {
     identities.delete(id);
-    sandboxes.release(id);
+    unreadable.delete(id);
+    channels.release(id);
     gone.add(id);
     for (const oldest of gone) if (gone.size > GONE_KEPT) gone.delete(oldest);
   }
@@ -40,7 +44,7 @@ export function createDirectory({ backend, sandboxes, notary, identities }: Part
   function read(id: string, ownClaim?: string): Promise<Identity> {
     const identity =
       (ownClaim ? undefined : reading.get(id)) ??
-      sandboxes
+      channels
         .peek(id, "identify", null)
         .then(({ reply, info }) => remember(notary.identify(reply, info, ownClaim)))
         .finally(() => reading.delete(id));
@@ -54,7 +58,11 @@ export function createDirectory({ backend, sandboxes, notary, identities }: Part
     const known = identities.get(info.id);
     const unmarked = known?.tenant?.marked === false && known.tenant.repository.key === key;
     if (known && !unmarked && (key === undefined || known.disputed !== key)) return known;
-    return read(info.id).catch((failure) => (hasCode(failure, "gone") ? undefined : { info, failure }));
+    return read(info.id).catch((failure) => {
+      if (hasCode(failure, "gone")) return undefined;
+      unreadable.add(info.id);
+      return { info, failure };
+    });
   }
 
   async function survey(live: SandboxInfo[], key?: string): Promise<Sighting[]> {
@@ -75,12 +83,22 @@ export function createDirectory({ backend, sandboxes, notary, identities }: Part
     forget,
     read,
     survey,
+    /** For a listing, which can do without one that has failed before. */
+    glance: (live: SandboxInfo[]) => survey(live.filter(({ id }) => !unreadable.has(id))),
     known: (id: string) => identities.get(id),
     async identify(id: string): Promise<Identity> {
       const known = identities.get(id);
       return known && known.tenant?.marked !== false ? known : read(id);
     },
-    live: async () => (await backend.list()).filter(({ id }) => !gone.has(id)),
+    async live(): Promise<SandboxInfo[]> {
+      const live = (await backend.list()).filter(({ id }) => !gone.has(id));
+      const listed = new Set(live.map(({ id }) => id));
+      for (const [id, { info, tenant }] of identities) {
+        // A repository's sandbox is forgotten when a call finds it gone.
+        if (!tenant && !listed.has(id) && Date.now() - info.createdAt > LISTED_MS) identities.delete(id);
+      }
+      return live;
+    },
 
     async destroy(id: string): Promise<void> {
       await backend.destroy(id).catch((error) => {

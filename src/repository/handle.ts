@@ -15,7 +15,8 @@ export function parseSandboxRef(text: string, rules: RepositoryRules): Handle | 
   const hash = ref.indexOf("#");
   if (hash < 0) {
     throw new UserError(
-      "sandbox must be a handle like acme/shop#main, as repository_prepare returns it, or an id from sandbox_list.",
+      `sandbox must be a handle like ${/^[\w.-]+\/[\w.-]+$/.test(ref) ? ref : "acme/shop"}#<branch>, or an id from ` +
+        "sandbox_list. repository_prepare with no branch returns the current handle.",
     );
   }
   return { repository: allowedRepository(ref.slice(0, hash), rules), branch: parseBranch(ref.slice(hash + 1)) };

@@ -3,8 +3,8 @@ import { hasCode, messageOf, UserError } from "../errors.ts";
 import { showDuration } from "../report.ts";
 import { CLAIM_VARIABLE } from "../runner/messages.ts";
 import type { Backend, CreationOptions, SandboxInfo } from "../sandbox/backend.ts";
-import { canonical, onRestore } from "../sandbox/options.ts";
-import type { Sandboxes } from "../sandbox/sandboxes.ts";
+import type { Channels } from "../sandbox/channels.ts";
+import { differing, onRestore } from "../sandbox/options.ts";
 import { type Choice, choose } from "./choose.ts";
 import type { Directory } from "./directory.ts";
 import { checkpointNameOf, type Identity, type Notary, type Tenant } from "./marker.ts";
@@ -12,11 +12,12 @@ import type { Repository } from "./name.ts";
 import type { WorkspaceSettings } from "./settings.ts";
 
 /** A checkpoint may have to boot twice, since the options to boot it with are inside it. */
-const MOST_BOOTS = 3;
+const MOST_REBOOTS = 2;
+const NEWS_MS = 15 * 60_000;
 
 interface Parts {
   backend: Backend;
-  sandboxes: Sandboxes;
+  channels: Channels;
   directory: Directory;
   notary: Notary;
   settings: WorkspaceSettings;
@@ -38,13 +39,13 @@ export interface Located {
   fresh: boolean;
 }
 
-type Found = Extract<Choice, { kind: "found" }>;
+type Found = Extract<Choice, { kind: "found" }> & { fresh?: boolean };
 
 export type Locator = ReturnType<typeof createLocator>;
 
 /** Finds a repository's one sandbox: known, discovered, restored or new. */
-export function createLocator({ backend, sandboxes, directory, notary, settings, tell }: Parts) {
-  const lastSeen = new Map<string, Located>();
+export function createLocator({ backend, channels, directory, notary, settings, tell }: Parts) {
+  const located = new Map<string, Located>();
   const searches = new Map<string, { result: Promise<Located>; founds: boolean }>();
 
   /** `own` is a sandbox that was just made, which a listing may not show yet. */
@@ -59,7 +60,8 @@ export function createLocator({ backend, sandboxes, directory, notary, settings,
     }
   }
 
-  async function boot(repository: Repository, earlier: CreationOptions, founding: Founding | undefined) {
+  /** `inherited` is known once a first boot has shown the checkpoint's marker. */
+  async function boot(repository: Repository, founding: Founding | undefined, inherited: CreationOptions = {}) {
     const name = checkpointNameOf(repository);
     const checkpoint = (await backend.checkpoints()).find((candidate) => candidate.name === name);
     if (!checkpoint && !founding) {
@@ -67,7 +69,7 @@ export function createLocator({ backend, sandboxes, directory, notary, settings,
     }
     if (!checkpoint) await founding?.check();
     const asked = founding?.options ?? {};
-    const options = checkpoint ? onRestore(earlier, asked, settings.allowPrivateNetwork) : asked;
+    const options = checkpoint ? onRestore(inherited, asked, settings.allowPrivateNetwork) : asked;
     const claim = notary.claim(repository, options, checkpoint?.createdAt);
     try {
       const { id } = await backend.create({
@@ -76,53 +78,50 @@ export function createLocator({ backend, sandboxes, directory, notary, settings,
         preferredIdleMinutes: settings.idleMinutes ?? 0,
         variables: { ...settings.variables, [CLAIM_VARIABLE]: claim },
       });
-      return { found: await discover(repository, await directory.read(id, claim)), madeEmpty: !checkpoint && id };
+      const found = await discover(repository, await directory.read(id, claim));
+      return found && { ...found, fresh: !checkpoint && found.info.id === id };
     } catch (error) {
       // The sandbox may exist all the same, or a rival's may have won. Either shows by its claim.
       const found = await discover(repository).catch(() => undefined);
       if (!found) throw error;
-      return { found, madeEmpty: false };
+      return found;
     }
   }
 
-  async function mark({ id }: SandboxInfo, { repository, options, restored }: Tenant): Promise<void> {
-    const { info } = await sandboxes.peek(id, "writeMarker", notary.marker(repository, id, options));
-    directory.remember({ info, tenant: { repository, options, marked: true } });
-    if (!restored) return;
-    const lost = await sandboxes.peek(id, "lostJobs", null).then(
-      ({ reply }) => reply,
-      () => [],
-    );
-    tell(id, restoreNotice(restored.checkpointAt, lost));
+  async function mark({ id }: SandboxInfo, { repository, options, checkpointAt }: Tenant): Promise<void> {
+    const { info } = await channels.peek(id, "writeMarker", notary.marker(repository, id, options));
+    directory.remember({ info, tenant: { repository, options, checkpointAt, marked: true } });
+  }
+
+  /** Every replica tells of a recent restore, since the one that made it may never be called again. */
+  async function announce({ id, createdAt }: SandboxInfo, checkpointAt: number | undefined): Promise<void> {
+    if (checkpointAt === undefined || Date.now() - createdAt > NEWS_MS) return;
+    const lost = await channels.peek(id, "lostJobs", id).catch(() => undefined);
+    tell(id, restoreNotice(checkpointAt, lost?.reply ?? []));
   }
 
   async function search(repository: Repository, founding: Founding | undefined): Promise<Located> {
-    let earlier = lastSeen.get(repository.key)?.options ?? {};
-    let found = await discover(repository);
-    let madeEmpty: string | boolean = false;
-    for (let boots = 0; boots < MOST_BOOTS; boots++) {
-      if (!found) ({ found, madeEmpty } = await boot(repository, earlier, founding));
-      if (!found) break;
-      const { info, tenant, spares } = found;
+    let found = (await discover(repository)) ?? (await boot(repository, founding));
+    for (let reboots = 0; found; reboots++) {
+      const { info, tenant, spares, fresh = false } = found;
       // One that cannot be destroyed now is met again by the next search.
       await Promise.allSettled(spares.map(directory.destroy));
-      earlier = tenant.restored
-        ? onRestore(tenant.restored.earlier, tenant.options, settings.allowPrivateNetwork)
-        : tenant.options;
-      if (JSON.stringify(canonical(earlier)) === JSON.stringify(canonical(tenant.options))) {
-        if (!tenant.marked) await mark(info, tenant);
-        const located = { info, options: tenant.options, fresh: false };
-        lastSeen.set(repository.key, located);
-        return { ...located, fresh: madeEmpty === info.id };
+      const wanted = tenant.inherited && onRestore(tenant.inherited, tenant.options, settings.allowPrivateNetwork);
+      if (wanted && differing(wanted, tenant.options).length > 0 && reboots < MOST_REBOOTS) {
+        await directory.destroy(info.id);
+        found = await boot(repository, founding, wanted);
+        continue;
       }
-      await directory.destroy(info.id);
-      found = undefined;
+      if (!tenant.marked) await mark(info, tenant);
+      await announce(info, tenant.checkpointAt);
+      located.set(repository.key, { info, options: tenant.options, fresh: false });
+      return { info, options: tenant.options, fresh };
     }
     throw new UserError(`The sandbox for ${repository.key} ended as soon as it started. Repeat the call.`);
   }
 
   function current({ key }: Repository): Located | undefined {
-    const seen = lastSeen.get(key);
+    const seen = located.get(key);
     return seen && directory.known(seen.info.id)?.tenant?.repository.key === key ? seen : undefined;
   }
 
@@ -154,7 +153,7 @@ function refusal(choice: Extract<Choice, { id: string }>, key: string): UserErro
   }
   return new UserError(
     `Sandbox ${choice.id} could not be read, and it may hold ${key}, so no other was made. ${messageOf(choice.failure)} ` +
-      "If that lasts and the sandbox is not needed, remove it with sandbox_destroy and discardWork.",
+      "If that lasts, ask the user whose it is. If nobody needs it, sandbox_destroy with discardWork removes it.",
   );
 }
 

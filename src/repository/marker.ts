@@ -32,8 +32,10 @@ export interface Tenant {
   options: CreationOptions;
   /** False while only the claim speaks for the sandbox. Nobody works in it until it has its marker. */
   marked: boolean;
-  /** For an unmarked sandbox that booted from a checkpoint: its time, and the options in the marker that it holds. */
-  restored?: { checkpointAt: number; earlier: CreationOptions } | undefined;
+  /** The time of the checkpoint that it booted from. */
+  checkpointAt?: number | undefined;
+  /** The options in the marker that came with that checkpoint, until it has its own. */
+  inherited?: CreationOptions | undefined;
 }
 
 /** With neither a tenant nor a dispute, the sandbox is a stranger's or a plain one. */
@@ -107,22 +109,23 @@ export function createNotary(secret: string, serverUrl: string) {
     /** `ownClaim` is for the process that made the sandbox, which needs no clock to know that the claim is its. */
     identify(reply: Replies["identify"], info: SandboxInfo, ownClaim?: string): Identity {
       const marker = verified(Marker, signMarker, reply.marker);
+      const claim = verified(Claim, signClaim, Buffer.from(ownClaim ?? reply.claim ?? "", "base64url").toString());
+      const checkpointAt = claim?.checkpointAt;
       const markedFor = marker?.sandboxId === info.id ? named(marker.repository) : undefined;
-      if (marker && markedFor)
-        return { info, tenant: { repository: markedFor, options: marker.options, marked: true } };
+      if (marker && markedFor) {
+        return { info, tenant: { repository: markedFor, options: marker.options, marked: true, checkpointAt } };
+      }
 
       const unsigned = v.safeParse(AnyMarker, reply.marker);
       const isHere = unsigned.success && unsigned.output.sandboxId === info.id;
       const disputed = isHere ? named(unsigned.output.repository)?.key : undefined;
 
-      const claim = verified(Claim, signClaim, Buffer.from(ownClaim ?? reply.claim ?? "", "base64url").toString());
       const age = info.createdAt - (claim?.issuedAt ?? 0);
-      const repository =
-        claim && (ownClaim || (age > -CLAIM_SKEW_MS && age < CLAIM_LIFE_MS)) && named(claim.repository);
+      const isTimely = ownClaim !== undefined || (age > -CLAIM_SKEW_MS && age < CLAIM_LIFE_MS);
+      const repository = claim && isTimely && named(claim.repository);
       if (!claim || !repository) return { info, disputed };
-      const earlier = marker?.repository === claim.repository ? marker.options : {};
-      const restored = claim.checkpointAt === undefined ? undefined : { checkpointAt: claim.checkpointAt, earlier };
-      return { info, disputed, tenant: { repository, options: claim.options, marked: false, restored } };
+      const inherited = checkpointAt && marker?.repository === claim.repository ? marker.options : undefined;
+      return { info, disputed, tenant: { repository, options: claim.options, marked: false, checkpointAt, inherited } };
     },
   };
 }

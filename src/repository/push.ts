@@ -1,6 +1,6 @@
 import { UserError } from "../errors.ts";
 import type { Report } from "../report.ts";
-import { headOf, pushCommit } from "./git/push.ts";
+import { headCommit, pushCommit } from "./git/push.ts";
 import type { Handle } from "./handle.ts";
 import type { Site } from "./site.ts";
 import type { Workspace } from "./workspace.ts";
@@ -10,7 +10,7 @@ export async function push(site: Site, workspace: Workspace, handle: Handle, for
   // The remote is asked, because code in the sandbox could name any branch as the default.
   const isGuarded = repository.onGitHub && !site.settings.allowDefaultBranchPush;
   const [commit, defaultBranch] = await Promise.all([
-    headOf((request) => workspace.call("inspect", request), branch),
+    headCommit((request) => workspace.call("inspect", request), branch),
     isGuarded ? site.upstream.defaultBranch(repository) : undefined,
   ]);
   if (branch === defaultBranch) {

@@ -1,7 +1,8 @@
 import type { Log } from "../log.ts";
 import type { Attachment } from "../runner/messages.ts";
 import type { Backend } from "../sandbox/backend.ts";
-import { createSandboxes } from "../sandbox/sandboxes.ts";
+import { createChannels } from "../sandbox/channels.ts";
+import type { Sighting } from "./choose.ts";
 import { createDirectory } from "./directory.ts";
 import { createLocator } from "./locate.ts";
 import { checkpointNameOf, createNotary, type Identity } from "./marker.ts";
@@ -46,22 +47,22 @@ export function createSite({ backend, upstream, runner, settings, log, minuteMs,
     return tenant?.marked ? checkpointNameOf(tenant.repository) : undefined;
   }
 
-  const sandboxes = createSandboxes({
+  const channels = createChannels({
     backend,
     runner,
     log,
     minuteMs,
     owner: { attachment, checkpointName, relay: (id, packet) => relay.carry(id, tenantOf(id)?.repository, packet) },
   });
-  const directory = createDirectory({ backend, sandboxes, notary, identities });
+  const directory = createDirectory({ backend, channels, notary, identities });
   const tell = (id: string, notice: string) => void notices.set(id, notice);
-  const locator = createLocator({ backend, sandboxes, directory, notary, settings, tell });
+  const locator = createLocator({ backend, channels, directory, notary, settings, tell });
 
   return {
     settings,
     billed,
     backend,
-    sandboxes,
+    channels,
     directory,
     locator,
     relay,
@@ -69,7 +70,7 @@ export function createSite({ backend, upstream, runner, settings, log, minuteMs,
 
     /** What the next result must say besides its own news. A restore is told once, trouble for as long as it lasts. */
     takeNotice(id: string): string | undefined {
-      const notice = [notices.get(id), sandboxes.trouble(id)].filter(Boolean).join(" ");
+      const notice = [notices.get(id), channels.trouble(id)].filter(Boolean).join(" ");
       notices.delete(id);
       return notice || undefined;
     },
@@ -77,10 +78,11 @@ export function createSite({ backend, upstream, runner, settings, log, minuteMs,
     /** A server that was killed may have left changes that no checkpoint holds, in sandboxes that will idle out. */
     async rescue(): Promise<void> {
       const mortal = (await directory.live()).filter((info) => info.idleTimeoutMinutes > 0);
-      for (const { info, tenant, failure } of await directory.survey(mortal)) {
-        if (failure) log("warn", "A sandbox could not be checked for unsaved work.", { sandbox: info.id });
-        if (tenant?.marked) await sandboxes.save(info.id).catch(() => {});
-      }
+      const save = async ({ info, tenant, failure }: Sighting) => {
+        if (failure) throw failure;
+        if (tenant?.marked) await channels.save(info.id);
+      };
+      await Promise.all((await directory.survey(mortal)).map(save));
     },
   };
 }

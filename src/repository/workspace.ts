@@ -21,7 +21,7 @@ export interface Workspace {
 
 export function workspaceIn(site: Site, id: string, place: Place | undefined, waiting: Waiting): Workspace {
   const options = { deadline: waiting.deadline, place, onNote: waiting.progress };
-  return { id, call: (name, request) => site.sandboxes.call(id, name, request, options) };
+  return { id, call: (name, request) => site.channels.call(id, name, request, options) };
 }
 
 /**
@@ -32,7 +32,7 @@ export async function workIn<Found extends { info: { id: string } }>(
   site: Site,
   find: () => Promise<Found>,
   work: (found: Found) => Promise<Report>,
-  attemptsLeft = 1,
+  mayRestore = true,
 ): Promise<Report> {
   const found = await find();
   const { id } = found.info;
@@ -42,7 +42,7 @@ export async function workIn<Found extends { info: { id: string } }>(
     return notice ? { ...report, fields: { ...report.fields, notice } } : report;
   } catch (error) {
     if (hasCode(error, "gone")) site.directory.forget(id);
-    if (hasCode(error, "gone") && attemptsLeft > 0) return workIn(site, find, work, attemptsLeft - 1);
+    if (hasCode(error, "gone") && mayRestore) return workIn(site, find, work, false);
     const notice = error instanceof UserError && site.takeNotice(id);
     throw notice ? new UserError(`${error.message}\n\nNotice: ${notice}`, error.code) : error;
   }
@@ -76,7 +76,7 @@ export function inSandbox(site: Site, ref: string, waiting: Waiting, work: Work<
   const target = parseSandboxRef(ref, site.settings.rules);
   if ("repository" in target) return throughHandle(site, target, waiting, work);
   const find = async () => checkAllowed(site, await inTime(site.directory.identify(target.id), waiting));
-  return workIn(site, find, ({ info }) => work(workspaceIn(site, info.id, undefined, waiting), target), 0);
+  return workIn(site, find, ({ info }) => work(workspaceIn(site, info.id, undefined, waiting), target), false);
 }
 
 /** For a tool that takes only a handle. */

@@ -6,6 +6,8 @@ export const DISK_FULL = "The sandbox's disk is full. Delete files with sandbox_
 export function explainFailure(error: unknown): UserError {
   if (error instanceof UserError) return error;
   if (hasCode(error, "ENOSPC") || hasCode(error, "EDQUOT")) return new UserError(DISK_FULL);
+  if (hasCode(error, "EROFS"))
+    return new UserError(`${messageOf(error)}. Write under /root or /tmp; a path in the worktree has no leading /.`);
   if (hasCode(error, "E2BIG")) return new UserError("The command and its env are too long. Put them in a script file.");
   return new UserError(`The sandbox answered: ${messageOf(error)}. Look with sandbox_list_files or sandbox_exec.`);
 }

@@ -5,25 +5,28 @@ import { timeLeft } from "../deadline.ts";
 import { UserError } from "../errors.ts";
 import type { Environment } from "./environment.ts";
 import { DISK_FULL } from "./failure.ts";
-import { checkBranch, JOURNAL } from "./guard.ts";
-import type { Jobs, Waiting } from "./jobs/jobs.ts";
+import { JOURNAL } from "./guard.ts";
+import type { Caller, Jobs } from "./jobs/jobs.ts";
 import { readOutput } from "./jobs/output.ts";
 import { summarise } from "./jobs/show.ts";
+import type { Job } from "./jobs/store.ts";
 import { jobsIn } from "./jobs/whereabouts.ts";
 import type { Lock } from "./lock.ts";
 import { type GitReply, type GitRequest, type Place, STATE_DIR } from "./messages.ts";
 import { isDiskFull } from "./state.ts";
 
-const STDOUT_BYTES = 1024 * 1024;
+const STDOUT_BYTES = 128 * 1024;
 
 interface Parts {
   lock: Lock;
   jobs: Jobs;
   env: Environment;
+  /** Throws if the workflow must not run. It is asked once the git lock is held. */
+  check(place: Place): void;
 }
 
 /** Runs a git workflow. Its scripts write to files and have a session of their own, so they outlive the runner. */
-export async function runGit(request: GitRequest, place: Place, parts: Parts, waiting: Waiting): Promise<GitReply> {
+export async function runGit(request: GitRequest, place: Place, parts: Parts, caller: Caller): Promise<GitReply> {
   const { worktree } = place;
   for (const folder of [worktree, STATE_DIR]) mkdirSync(folder, { recursive: true });
   const files = [scratchFile(), scratchFile(), openSync(`${STATE_DIR}/git.lock`, "a")] as const;
@@ -33,7 +36,7 @@ export async function runGit(request: GitRequest, place: Place, parts: Parts, wa
   async function run(command: string, args: string[], variables?: Environment): Promise<number> {
     const options = { cwd: worktree, env: { ...env, ...variables }, detached: true };
     const child = spawn(command, args, { ...options, stdio: ["ignore", ...files] });
-    const timer = setTimeout(() => child.pid && process.kill(-child.pid, "SIGKILL"), timeLeft(waiting.deadline));
+    const timer = setTimeout(() => child.pid && process.kill(-child.pid, "SIGKILL"), timeLeft(caller.deadline));
     const [code]: unknown[] = await once(child, "exit").finally(() => clearTimeout(timer));
     if (typeof code === "number") return code;
     throw new UserError("Git was killed, or ran out of time. The work is safe: repeat the call.");
@@ -45,12 +48,16 @@ export async function runGit(request: GitRequest, place: Place, parts: Parts, wa
 
   async function runExclusive(script: string): Promise<number> {
     const atWork = () => jobsIn(worktree, parts.jobs.running());
-    if (request.stopJobs) await Promise.all(atWork().map((job) => parts.jobs.stop(job, waiting)));
-    return parts.lock(waiting.deadline, async () => {
+    const list = (jobs: Job[]) => jobs.map(summarise).join("\n");
+    if (request.stopJobs) await Promise.all(atWork().map((job) => parts.jobs.stop(job, caller)));
+    return parts.lock(caller.deadline, async () => {
       // The lock dies with this runner and the script does not, so the journal holds other runners off as well.
       writeFileSync(JOURNAL, "", { flag: "a" });
       try {
-        return await runScript(script, { RUNNING_JOBS: atWork().map(summarise).join("\n") });
+        return await runScript(script, {
+          RUNNING_JOBS: list(atWork()),
+          RUNNING_SERVICES: list(parts.jobs.running().filter((job) => job.service)),
+        });
       } finally {
         if (statSync(JOURNAL, { throwIfNoEntry: false })?.size === 0) rmSync(JOURNAL);
       }
@@ -59,7 +66,7 @@ export async function runGit(request: GitRequest, place: Place, parts: Parts, wa
 
   try {
     let exitCode = await run("flock", ["3"]);
-    checkBranch(place);
+    parts.check(place);
     for (const { script, exclusive } of request.steps) {
       if (exitCode === 0) exitCode = await (exclusive ? runExclusive(script) : runScript(script));
     }

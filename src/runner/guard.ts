@@ -1,13 +1,33 @@
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { UserError } from "../errors.ts";
 import { type Place, STATE_DIR } from "./messages.ts";
 import { readIfThere } from "./state.ts";
 
 export const JOURNAL = `${STATE_DIR}/journal`;
 
+/** In memory, so that no checkpoint or fork holds it. */
+const SEAL = "/dev/shm/sandbox-seal";
+/** A seal runs out, in case its server dies before the sandbox does. */
+const SEAL_MS = 60_000;
+
+export const isSealed = () => Date.now() - (statSync(SEAL, { throwIfNoEntry: false })?.mtimeMs ?? 0) < SEAL_MS;
+
+export function setSealed(sealed: boolean): void {
+  mkdirSync("/dev/shm", { recursive: true });
+  if (sealed) writeFileSync(SEAL, "");
+  else rmSync(SEAL, { force: true });
+}
+
+/** Call it under the lock that the change takes. */
+export function checkWritable(place: Place | undefined): void {
+  if (isSealed())
+    throw new UserError("Nothing was done: the sandbox is being destroyed. See sandbox_list in a minute.");
+  checkBranch(place);
+}
+
 export const isSwitching = (place: Place | undefined) => place?.branch !== undefined && existsSync(JOURNAL);
 
-/** Keeps two chats from writing on each other's branch. Before a change, call it under the file lock. */
+/** Keeps two chats from writing on each other's branch. */
 export function checkBranch(place: Place | undefined): void {
   if (place?.branch === undefined) return;
   if (isSwitching(place)) {
@@ -18,6 +38,7 @@ export function checkBranch(place: Place | undefined): void {
   if (!prepared) throw new UserError("The repository is not prepared yet. Call repository_prepare first.");
   throw new UserError(
     `Nothing was done: the worktree has since been prepared for the branch ${prepared}. The work on ${place.branch} ` +
-      "is safe. Another chat may be at work here, so ask the user before you switch back with repository_prepare.",
+      `is safe. If you made that switch, use the handle that ends in #${prepared}. If not, another chat may be at ` +
+      "work here, so ask the user before you switch back with repository_prepare.",
   );
 }

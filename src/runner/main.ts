@@ -14,7 +14,11 @@ const leave = () => process.exit();
 const operations = createOperations(process.env, (value, body) => {
   return peer.call("relay", { value, body }).reply as Promise<Packet & { value: RelayResponse }>;
 });
-const peer = createPeer(write, (name, { value }, note) => perform(name as Operation, value as Envelope, note), leave);
+const peer = createPeer({
+  write,
+  handle: (name, { value }, note) => perform(name as Operation, value as Envelope, note),
+  onBroken: leave,
+});
 
 async function perform<Name extends Operation>(name: Name, envelope: Envelope<Name>, note: (text: string) => void) {
   const { request, place, withinMs } = envelope;

@@ -7,7 +7,8 @@ export interface ScriptStep {
   script: string;
   /**
    * Holds off file changes and new jobs. The runner creates an empty `$STATE_DIR/journal` first, unless one is there,
-   * and refuses every handle for as long as that file exists. `$RUNNING_JOBS` lists the jobs at work in the worktree.
+   * and refuses every handle for as long as that file exists. `$RUNNING_JOBS` lists the jobs at work in the worktree,
+   * and `$RUNNING_SERVICES` the services.
    */
   exclusive?: boolean;
 }
@@ -22,7 +23,7 @@ export interface GitRequest {
 
 export interface GitReply {
   exitCode: number;
-  /** The first 1 MiB of the steps' output. */
+  /** The first 128 KiB of the steps' output. */
   stdout: string;
   /** The head and tail of their error output, as plain text. */
   stderr: string;
@@ -94,13 +95,16 @@ export interface Requests extends FileRequests, JobRequests {
   git: GitRequest;
   /** For scripts that change nothing. */
   inspect: GitRequest;
-  activity: null;
+  /** In the `last` look before the server lets go, what a service may have written counts as unsaved. */
+  activity: { last: boolean };
+  /** Refuses changes for a minute, or no longer. It answers with the running jobs that are not services. */
+  seal: boolean;
   /** Flushes the disk, ahead of a checkpoint. */
   sync: null;
   /** Records the `unsaved` version that a checkpoint holds. */
   markSaved: string;
-  /** Names the jobs that a restore cut off. */
-  lostJobs: null;
+  /** Names the jobs that were cut off by the restore which made the sandbox with this id. */
+  lostJobs: string;
 }
 
 export interface Replies extends Record<keyof FileRequests | keyof JobRequests, Report> {
@@ -115,6 +119,7 @@ export interface Replies extends Record<keyof FileRequests | keyof JobRequests, 
   sync: null;
   markSaved: null;
   lostJobs: string[];
+  seal: string[];
 }
 
 export type Operation = keyof Requests;

@@ -10,8 +10,9 @@ import { readFile } from "./files/read.ts";
 import { search } from "./files/search.ts";
 import { writeFile } from "./files/write.ts";
 import { runGit } from "./git.ts";
-import { checkBranch, isSwitching } from "./guard.ts";
-import { createJobs, type Waiting } from "./jobs/jobs.ts";
+import { checkBranch, checkWritable, isSealed, isSwitching, setSealed } from "./guard.ts";
+import { type Caller, createJobs } from "./jobs/jobs.ts";
+import { summarise } from "./jobs/show.ts";
 import { findJob } from "./jobs/store.ts";
 import { createFileLock } from "./lock.ts";
 import { CLAIM_VARIABLE, type Operation, type Place, type Replies, type Requests, STATE_DIR } from "./messages.ts";
@@ -22,7 +23,7 @@ import { markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from
 const HOME = "/root";
 const MARKER = `${STATE_DIR}/repository.json`;
 
-export interface Context extends Waiting {
+export interface Context extends Caller {
   place: Place | undefined;
 }
 
@@ -53,15 +54,15 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
     <Request, Reply>(change: (request: Request, cwd: string) => Reply | Promise<Reply>): Handler<Request, Reply> =>
     (request, context) =>
       lock(context.deadline, async () => {
-        checkBranch(context.place);
+        checkWritable(context.place);
         const reply = await change(request, cwdOf(context));
         markChanged();
         return reply;
       });
 
-  async function inspect(request: Requests["git"], context: Context) {
+  async function inspect(request: Requests["git"], context: Context, check = checkBranch) {
     if (!context.place) throw new UserError("This sandbox holds no repository. Call repository_prepare.");
-    return runGit(request, context.place, { lock, jobs, env: { ...env, SANDBOX_RELAY: git.ensure() } }, context);
+    return runGit(request, context.place, { lock, jobs, check, env: { ...env, SANDBOX_RELAY: git.ensure() } }, context);
   }
 
   return {
@@ -82,27 +83,40 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
     applyPatch: changing(applyPatch),
 
     async exec(request, context) {
-      await lock(context.deadline, async () => {
+      const start = async () => {
         if (findJob(request.jobId)) return;
-        checkBranch(context.place);
+        checkWritable(context.place);
         git.ensure();
         await jobs.start(request, resolvePath(request.cwd ?? ".", cwdOf(context)));
         markChanged();
-      });
+      };
+      if (!findJob(request.jobId)) await lock(context.deadline, start);
       return jobs.output(request, context);
     },
     jobOutput: guarded(jobs.output),
-    jobControl: guarded(jobs.control),
+    jobControl: guarded((request, context) => jobs.control(request, context).finally(markChanged)),
     listJobs: guarded(jobs.list),
-    lostJobs: jobs.takeLost,
+    lostJobs: jobs.lostTo,
 
     inspect,
-    git: (request, context) => inspect(request, context).finally(markChanged),
+    git: (request, context) => inspect(request, context, checkWritable).finally(markChanged),
+    seal: (sealed, context) =>
+      lock(context.deadline, () => {
+        checkBranch(context.place);
+        setSealed(sealed);
+        // Its checkpoint is about to go, so it needs a new one if it lives on.
+        markChanged();
+        return jobs
+          .running()
+          .filter((job) => !job.service)
+          .map(summarise);
+      }),
 
-    activity() {
-      const busy = jobs.running().some((job) => !job.service);
-      if (busy) markChanged();
-      return { busy, unsaved: unsavedVersion() };
+    activity({ last }) {
+      const running = jobs.running();
+      const busy = running.some((job) => !job.service);
+      if (busy || (last && running.length > 0)) markChanged();
+      return { busy, unsaved: isSealed() ? null : unsavedVersion() };
     },
     sync: () => promisify(execFile)("sync", ["--file-system", HOME]).then(() => null),
     markSaved(version) {

@@ -1,4 +1,14 @@
-import { mkdirSync, readFileSync, renameSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import {
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  statfsSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { hasCode } from "../errors.ts";
 import { STATE_DIR } from "./messages.ts";
@@ -37,9 +47,13 @@ export function markChanged(): void {
 
 export function unsavedVersion(): string | null {
   const version = statSync(CHANGED, { bigint: true, throwIfNoEntry: false })?.mtimeNs.toString();
-  return version === undefined || version === readIfThere(SAVED) ? null : version;
+  const saved = lstatSync(SAVED, { throwIfNoEntry: false }) && readlinkSync(SAVED);
+  return version === undefined || version === saved ? null : version;
 }
 
+/** A symlink holds the version without a block of its own, so this works on a full disk. */
 export function markSaved(version: string): void {
-  replaceFile(SAVED, version);
+  const draft = `${SAVED}.${process.pid}.${Date.now()}`;
+  symlinkSync(version, draft);
+  renameSync(draft, SAVED);
 }

@@ -9,6 +9,8 @@ import { REPLIES } from "./replies.ts";
 const START_MS = 30_000;
 /** The runner stops waiting this long before the deadline, so that its answer still arrives. */
 const RETURN_MS = 1500;
+/** The largest honest replies are an image, and the output of a git script. */
+const REPLY_LIMITS = { bytes: 6 * 1024 * 1024, parts: 200_000 };
 const PULSE_MS = 2000;
 /** With a call waiting, a runner that has been silent for this many pulses, pings included, is given up. */
 const SILENT_PULSES = 6;
@@ -64,9 +66,15 @@ export async function openChannel(id: string, { backend, runner, onRelay, onClos
     close(new UserError(`The runner in sandbox ${id} sent garbage (${messageOf(error).slice(0, 80)}). Try again.`));
   // A write fails only when the pipe is closing, and the backend then says why.
   const write = async (text: string) => pipe?.write(text).catch(() => {});
-  const peer = createPeer(write, (_name, packet) => onRelay(packet), garbled);
+  const peer = createPeer({
+    write,
+    handle: (_name, packet) => onRelay(packet),
+    onBroken: garbled,
+    limits: REPLY_LIMITS,
+  });
   const read = createFrameReader(peer.receive, () => {
-    if (state === "opening") state = "open";
+    state = "open";
+    pulse = setInterval(onPulse, PULSE_MS).unref();
     ready.resolve();
   });
 
@@ -120,6 +128,5 @@ export async function openChannel(id: string, { backend, runner, onRelay, onClos
   } finally {
     clearTimeout(timer);
   }
-  if (state !== "opening" && state !== "closed") pulse = setInterval(onPulse, PULSE_MS).unref();
   return { info: opened.info, call, close: () => close(new UserError("The server closed the channel. Try again.")) };
 }

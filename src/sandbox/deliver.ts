@@ -42,7 +42,7 @@ export async function deliver<Reply>(
       return await send();
     } catch (error) {
       const dropped = hasCode(error, "dropped");
-      if (sent && !dropped) throw error;
+      if (sent && !dropped && !inDoubt) throw error;
       inDoubt ||= sent && name in CHANGES;
       if (dropped && (!inDoubt || name === "exec") && attempt < ATTEMPTS && inTime()) continue;
       if (!inDoubt) throw error;

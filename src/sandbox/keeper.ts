@@ -1,7 +1,7 @@
 import { hasCode, messageOf } from "../errors.ts";
 import type { Operation, Replies, Requests } from "../runner/messages.ts";
 import type { Backend, SandboxInfo } from "./backend.ts";
-import { nextStep, scheduleFor } from "./lifecycle.ts";
+import { scheduleFor } from "./lifecycle.ts";
 
 export interface KeeperParts {
   info: SandboxInfo;
@@ -43,6 +43,7 @@ export function createKeeper({
   let calls = 0;
   let beatTimer: NodeJS.Timeout | undefined;
   let looking: Promise<void> | undefined;
+  let savedBlind = false;
   let stopped = false;
 
   /** Makes sure of one heartbeat, as late as is safe. */
@@ -63,23 +64,37 @@ export function createKeeper({
     if (calls > 0 || lastUse > sentAt) keepAlive();
   }
 
-  async function look(): Promise<void> {
+  const inUse = () => calls > 0 || Date.now() - lastUse < schedule.linger * minuteMs;
+
+  /** Resolves to whether a job is at work. */
+  async function saveTo(name: string | undefined, last: boolean): Promise<boolean> {
+    const { busy, unsaved } = await call("activity", { last }).catch(async (error) => {
+      // A checkpoint needs no runner. One is enough, since no call can change anything meanwhile.
+      if (name && !savedBlind && !stopped && !hasCode(error, "gone")) await backend.checkpoint(info.id, name);
+      savedBlind = true;
+      throw error;
+    });
+    savedBlind = false;
+    if (busy) keepAlive();
+    if (name && unsaved) {
+      await call("sync", null);
+      await backend.checkpoint(info.id, name);
+      await call("markSaved", unsaved);
+    }
+    return busy;
+  }
+
+  async function look(last: boolean): Promise<void> {
     const name = sleepsInto();
-    const inUse = () => calls > 0 || Date.now() - lastUse < schedule.linger * minuteMs;
+    const lookedAt = Date.now();
+    const wasIdle = !inUse();
     try {
-      const { busy, unsaved } = await call("activity", null);
-      if (busy) keepAlive();
-      const step = nextStep({ busy, inUse: inUse(), atRisk: Boolean(name && unsaved) });
-      if (step === "checkpoint" && name && unsaved) {
-        await call("sync", null);
-        await backend.checkpoint(info.id, name);
-        await call("markSaved", unsaved);
-      }
+      const busy = await saveTo(name, last || wasIdle);
       onTrouble(undefined);
-      if (step !== "close") return;
+      if (busy || !wasIdle) return;
       // A heartbeat that is owed goes out now, so that the sandbox lives its whole time-out after its last use.
       if (beatTimer) await beat();
-      if (!inUse()) onIdle();
+      if (lastUse < lookedAt && calls === 0) onIdle();
     } catch (error) {
       if (hasCode(error, "gone") || (!name && !inUse())) return onIdle();
       if (!name) return;
@@ -88,10 +103,10 @@ export function createKeeper({
     }
   }
 
-  function tick(): Promise<void> {
+  function tick(last = false): Promise<void> {
     // A checkpoint can take longer than the time-out.
     if (looking) keepAlive();
-    looking ??= look().finally(() => {
+    looking ??= look(last).finally(() => {
       looking = undefined;
     });
     return looking;
@@ -114,7 +129,7 @@ export function createKeeper({
     async save() {
       if (!sleepsInto()) return;
       await looking;
-      await tick();
+      await tick(true);
     },
     stop() {
       stopped = true;

@@ -1,5 +1,3 @@
-import type { Replies } from "../runner/messages.ts";
-
 /** In minutes, like the time-outs that they come from. */
 export interface Schedule {
   /** How often the runner is asked for its activity, and so the longest that a change waits for its checkpoint. */
@@ -18,16 +16,4 @@ export function scheduleFor(idleTimeoutMinutes: number): Schedule {
     heartbeat: 0.8 * idleTimeoutMinutes,
     linger: Math.min(idleTimeoutMinutes / 2, 5),
   };
-}
-
-export interface Observation extends Pick<Replies["activity"], "busy"> {
-  /** Whether there are changes that the sandbox would take with it if it idled out. */
-  atRisk: boolean;
-  /** Whether a call is in progress, or was within the time that a channel lingers. */
-  inUse: boolean;
-}
-
-export function nextStep({ atRisk, busy, inUse }: Observation): "checkpoint" | "stay" | "close" {
-  if (atRisk) return "checkpoint";
-  return busy || inUse ? "stay" : "close";
 }

@@ -10,6 +10,12 @@ export function canonical(options: CreationOptions): CreationOptions {
   return Object.fromEntries(NAMES.flatMap((name) => (all[name] === undefined ? [] : [[name, all[name]]])));
 }
 
+/** The names of the options that are asked for, and that `actual` does not have. */
+export function differing(asked: CreationOptions, actual: CreationOptions) {
+  const [wanted, given] = [canonical(asked), canonical(actual)];
+  return NAMES.filter((name) => name in wanted && String(wanted[name]) !== String(given[name]));
+}
+
 export function checkNetwork({ networkIsolation, ports }: CreationOptions, allowPrivate: boolean): void {
   if (networkIsolation === "PRIVATE" && !allowPrivate) {
     throw new UserError(
@@ -37,8 +43,7 @@ export function checkHonoured(asked: CreationOptions, created: CreationOptions, 
     networkIsolation: info.network === "PRIVATE" ? "PRIVATE" : "ISOLATED",
     region: created.region ?? info.region,
   });
-  const wanted = canonical(asked);
-  const unmet = NAMES.filter((name) => name in wanted && String(wanted[name]) !== String(actual[name]));
+  const unmet = differing(asked, actual);
   if (unmet.length === 0) return;
   throw new UserError(
     `The repository's sandbox already exists, with ${unmet.map((name) => `${name}: ${actual[name] ?? "default"}`).join(", ")}. ` +

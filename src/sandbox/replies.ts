@@ -10,7 +10,7 @@ const ReportReply = v.object({
   image: v.optional(
     v.object({
       mimeType: v.picklist(["image/png", "image/jpeg", "image/gif", "image/webp"]),
-      data: v.pipe(v.string(), v.maxLength(8 * 1024 * 1024), v.regex(/^[A-Za-z0-9+/=]*$/)),
+      data: v.pipe(v.string(), v.regex(/^[A-Za-z0-9+/=]*$/)),
     }),
   ),
 });
@@ -27,6 +27,7 @@ export const REPLIES: { [Name in Operation]: v.GenericSchema<unknown, Replies[Na
   sync: Nothing,
   markSaved: Nothing,
   lostJobs: v.array(Short),
+  seal: v.array(Short),
   readFile: ReportReply,
   writeFile: ReportReply,
   editFile: ReportReply,

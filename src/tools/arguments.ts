@@ -25,7 +25,10 @@ export const NonEmpty = v.pipe(Word, v.nonEmpty("cannot be empty"));
 export const Payload = textUpTo(5 * 1024 * 1024, "Send it in parts, or download it with sandbox_exec");
 export const Flag = v.optional(v.boolean());
 
-export const SandboxRef = described(NonEmpty, "Handle from repository_prepare, or a sandbox id");
+export const SandboxRef = described(
+  NonEmpty,
+  "Handle from repository_prepare, or a sandbox id (paths then start at /root)",
+);
 export const HandleRef = described(NonEmpty, "Handle from repository_prepare");
 export const RepositoryRef = described(NonEmpty, "owner/name or URL");
 

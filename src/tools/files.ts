@@ -17,10 +17,11 @@ const readFile = defineTool({
   input: {
     sandbox: SandboxRef,
     path: NonEmpty,
-    startLine: v.optional(described(wholeNumber(1), "From 1")),
+    startLine: v.optional(described(wholeNumber(0), "From 1")),
     lineCount: v.optional(wholeNumber(1)),
   },
-  run: ({ sandbox, ...request }, site, call) => ask(site, sandbox, call, "readFile", request),
+  run: ({ sandbox, startLine, ...request }, site, call) =>
+    ask(site, sandbox, call, "readFile", { ...request, startLine: startLine || undefined }),
 });
 
 const writeFile = defineTool({

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { UserError } from "../errors.ts";
-import type { GitHub } from "../github/api.ts";
+import type { Api, GitHub } from "../github/api.ts";
 import { watchChecks } from "../github/checks.ts";
 import { postComment } from "../github/comments.ts";
 import { listIssues, readIssue } from "../github/issues.ts";
@@ -45,6 +45,15 @@ function open(text: string, { github, rules }: GitHubServices, call: ToolCall) {
   const { key, onGitHub } = allowedRepository(text, rules);
   if (onGitHub) return github.open(key, call);
   throw new UserError(`${key} is not on ${rules.serverUrl}, the only server that the github tools reach.`);
+}
+
+/** Models also pass the handle, or the name that the branch has in the sandbox's git. */
+function branchIn({ repository }: Api, text: string): string {
+  const typed = text.trim();
+  if (typed === "HEAD") throw new UserError("GitHub does not know the sandbox's HEAD. Pass the branch's name.");
+  return parseBranch(
+    typed.startsWith(`${repository}#`) ? typed.slice(repository.length + 1) : typed.replace(/^origin\//, ""),
+  );
 }
 
 const issue = defineTool({
@@ -94,7 +103,7 @@ const pullRequest = defineTool({
     const api = open(repository, services, call);
     const [, fork, name = branch] = /^\s*([\w-]+):(.*)$/s.exec(branch) ?? [];
     const owner = fork?.toLowerCase() ?? api.repository.replace(/\/.*/, "");
-    const request = { ...rest, owner, branch: parseBranch(name), base: base && parseBranch(base) };
+    const request = { ...rest, owner, branch: branchIn(api, name), base: base && parseBranch(base) };
     return services.github.inTurn(() => savePull(api, request));
   },
 });
@@ -107,7 +116,8 @@ const checks = defineTool({
   input: { repository: RepositoryRef, ref: described(NonEmpty, "Commit sha or branch"), waitSeconds: WaitSeconds },
   async run({ repository, ref, waitSeconds = DEFAULT_WAIT_SECONDS }, services, call) {
     const until = Date.now() + waitSeconds * 1000;
-    return watchChecks(open(repository, services, call), parseBranch(ref), until, (text) => call.progress(text));
+    const api = open(repository, services, call);
+    return watchChecks(api, branchIn(api, ref), until, (text) => call.progress(text));
   },
 });
 

@@ -7,37 +7,61 @@ const SHOWN_ISSUES = 5;
 const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-/** Models send `null` for what they leave out. Arguments go no deeper than a list of objects. */
-function withoutNulls(value: unknown, depth = 3): unknown {
-  if (depth === 0) return value;
-  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, depth - 1));
-  if (!isRecord(value)) return value;
-  const entries = Object.entries(value).filter(([, item]) => item !== null);
-  return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item, depth - 1)]));
+/** The parts of valibot's schemas that say what a value should be. */
+interface Shape {
+  type: string;
+  wrapped?: Shape;
+  item?: Shape;
+  value?: Shape;
+  entries?: Record<string, Shape>;
+  options?: unknown;
 }
 
-function choicesOf(schema: object): unknown[] {
-  if ("wrapped" in schema && isRecord(schema.wrapped)) return choicesOf(schema.wrapped);
-  return "options" in schema && Array.isArray(schema.options) ? schema.options : [];
+const Json = v.pipe(v.string(), v.parseJson());
+
+/**
+ * Reads a value as the model meant it, where there is no doubt: `null` or `""` for what it leaves out, JSON in a
+ * string, a whole number for a text, a choice in another case. Anything else is left for the schema to refuse.
+ */
+function asMeant(value: unknown, shape: Shape | undefined): unknown {
+  if (!shape) return value;
+  if (shape.wrapped) return value === "" ? undefined : asMeant(value, shape.wrapped);
+  if (shape.type === "string") return Number.isSafeInteger(value) || typeof value === "boolean" ? String(value) : value;
+  if (typeof value === "string") {
+    const folded = value.trim().toLowerCase();
+    if (Array.isArray(shape.options)) return shape.options.find((choice) => choice.toLowerCase() === folded) ?? value;
+    const json = v.safeParse(Json, shape.type === "boolean" ? folded : value);
+    return json.success && typeof json.output !== "string" ? asMeant(json.output, shape) : value;
+  }
+  // Valibot would take a list for an object.
+  if (Array.isArray(value)) return shape.item ? value.map((item) => asMeant(item, shape.item)) : "a list";
+  if (!isRecord(value)) return value;
+  const given = Object.entries(value).filter(([, item]) => item !== null);
+  return Object.fromEntries(given.map(([key, item]) => [key, asMeant(item, shape.value ?? shape.entries?.[key])]));
+}
+
+function signature(name: string, shape: Shape): string {
+  if (shape.wrapped) return signature(`${name}?`, shape.wrapped);
+  return shape.item?.entries ? `${name}: [{${signatures(shape.item.entries)}}]` : name;
+}
+
+function signatures(entries: Record<string, Shape>): string {
+  return Object.entries(entries)
+    .map(([name, shape]) => signature(name, shape))
+    .join(", ");
 }
 
 /** Returns a parser of a tool's arguments, whose errors name what is wrong and what would be right. */
 export function inputParser(entries: v.ObjectEntries): (args: Record<string, unknown>) => Record<string, unknown> {
   const schema = v.strictObject(entries);
-  const choices = Object.entries(entries).flatMap(([name, entry]) =>
-    choicesOf(entry).map((choice) => ({ name, choice })),
-  );
-  const folded = (value: unknown) => (typeof value === "string" ? value.trim().toLowerCase() : value);
   return (args) => {
-    const given = withoutNulls(args);
-    if (isRecord(given)) {
-      for (const { name, choice } of choices) if (folded(given[name]) === folded(choice)) given[name] = choice;
-    }
-    const parsed = v.safeParse(schema, given, { abortPipeEarly: true });
+    const parsed = v.safeParse(schema, asMeant(args, schema), { abortPipeEarly: true });
     if (parsed.success) return parsed.output;
     const problems = parsed.issues.slice(0, SHOWN_ISSUES).map(describe);
-    const names = Object.entries(entries).map(([name, entry]) => (entry.type === "optional" ? `${name}?` : name));
-    throw new UserError(`${problems.join("\n")}\nThe arguments are: ${names.join(", ") || "none"}.`);
+    const optional = Object.values(entries).some(({ type }) => type === "optional")
+      ? " Leave out any ? not needed."
+      : "";
+    throw new UserError(`${problems.join("\n")}\nThe arguments are: ${signatures(entries) || "none"}.${optional}`);
   };
 }
 

@@ -2,62 +2,86 @@ import { byDeadline } from "../deadline.ts";
 import { UserError } from "../errors.ts";
 import type { Call } from "../mcp/types.ts";
 import type { Report } from "../report.ts";
-import type { Tool, ToolCall } from "./tool.ts";
+import type { Slow, ToolCall } from "./tool.ts";
 
 const LONGEST_MS = 60 * 60_000;
 const KEPT_MS = 10 * 60_000;
+/** Changes that come through another replica are not seen here, so an outcome also goes stale with age. */
+const RECENT_MS = 60_000;
 
 interface Task {
   result: Promise<Report>;
   /** What it is doing now, and who is listening. */
   step: string;
   caller: Call;
-  /** Set when it succeeded while no call was waiting. */
-  unseen?: Report;
+  /** Whether a call that changes things has come since it answered `pending`. */
+  overtaken?: boolean;
+  /** Its end, if no call was waiting then. A failure has no report. */
+  unseen?: { at: number; report?: Report };
 }
 
 type Work = (call: ToolCall) => Promise<Report>;
 
-function start(work: Work, caller: Call, earlier: Report | undefined): Task {
+function start(work: Work, caller: Call, notice: Report["fields"][string]): Task {
   const state = { step: "The work is under way", caller };
   const progress = (step: string) => {
     state.step = step;
     state.caller.progress(step);
   };
   const call = { deadline: Date.now() + LONGEST_MS, signal: new AbortController().signal, progress };
-  const notice = earlier?.fields.notice;
   const withNotice = (report: Report) => (notice ? { ...report, fields: { notice, ...report.fields } } : report);
   return Object.assign(state, { result: work(call).then(withNotice) });
 }
+
+function isStale({ unseen, overtaken }: Task, slow: Slow): boolean {
+  if (!unseen || (slow === "collect" && unseen.report)) return false;
+  return Boolean(overtaken) || Date.now() - unseen.at > RECENT_MS || (slow === "rerun" && unseen.report !== undefined);
+}
+
+export type Pending = ReturnType<typeof createPending>;
 
 /** Lets slow work outlast its call, and the same call join it. Calls that overlap before either gives up stay apart. */
 export function createPending(waitMs: number) {
   const tasks = new Map<string, Task>();
 
-  return async (key: string, slow: Tool<unknown>["slow"], caller: Call, work: Work): Promise<Report> => {
-    const parked = tasks.get(key);
-    const isStale = slow === "rerun" && parked?.unseen;
-    if (isStale) tasks.delete(key);
-    const task = parked && !isStale ? parked : start(work, caller, parked?.unseen);
-    const forget = () => tasks.get(key) === task && tasks.delete(key);
-    const keepAWhile = () => setTimeout(forget, KEPT_MS).unref();
-    let isParked = false;
-    const park = () => {
-      isParked = true;
-      if (tasks.has(key)) return;
-      tasks.set(key, task);
-      task.result.then((unseen) => Object.assign(task, { unseen })).then(keepAWhile, keepAWhile);
+  function park(key: string, task: Task): void {
+    if (tasks.has(key)) return;
+    tasks.set(key, task);
+    const onEnd = (report?: Report) => {
+      task.unseen = { at: Date.now(), report };
+      setTimeout(forget, KEPT_MS, key, task).unref();
     };
-    task.caller = caller;
-    caller.signal.addEventListener("abort", park);
-    try {
-      return await byDeadline(task.result, Date.now() + waitMs, () => {
-        park();
-        throw new UserError(`${task.step}.`, "pending");
-      });
-    } finally {
-      caller.signal.removeEventListener("abort", park);
-      if (!isParked) forget();
-    }
+    task.result.then(onEnd, () => onEnd());
+  }
+
+  const forget = (key: string, task: Task | undefined) => tasks.get(key) === task && tasks.delete(key);
+
+  return {
+    /** Tell it of each call that changes things. `own` is that call's key, if it has one. */
+    onChange(own: string | undefined): void {
+      for (const [key, task] of tasks) task.overtaken ||= key !== own;
+    },
+
+    async run(key: string, slow: Slow, caller: Call, work: Work): Promise<Report> {
+      const parked = tasks.get(key);
+      if (parked && isStale(parked, slow)) tasks.delete(key);
+      const task = tasks.get(key) ?? start(work, caller, parked?.unseen?.report?.fields.notice);
+      let gaveUp = false;
+      const giveUp = () => {
+        gaveUp = true;
+        park(key, task);
+      };
+      task.caller = caller;
+      caller.signal.addEventListener("abort", giveUp);
+      try {
+        return await byDeadline(task.result, Date.now() + waitMs, () => {
+          giveUp();
+          throw new UserError(`${task.step}.`, "pending");
+        });
+      } finally {
+        caller.signal.removeEventListener("abort", giveUp);
+        if (!gaveUp) forget(key, task);
+      }
+    },
   };
 }

@@ -18,7 +18,7 @@ const prepareTool = defineTool({
     "branch. Returns the handle that other tools take as sandbox. Size and network options apply only to a new sandbox.",
   effect: "overwrite",
   openWorld: true,
-  slow: "rerun",
+  slow: "recent",
   input: {
     repository: RepositoryRef,
     branch: v.optional(described(Word, "Default: the current branch")),
@@ -47,7 +47,7 @@ const commitTool = defineTool({
   name: "repository_commit",
   description: "Commit all changes, or only paths. Hooks run. Concludes a merge once its conflicts are edited away.",
   effect: "add",
-  slow: "rerun",
+  slow: "recent",
   input: { sandbox: HandleRef, message: NonEmpty, paths: v.optional(v.array(NonEmpty)) },
   run: ({ sandbox, ...options }, site, call) =>
     inWorktree(site, sandbox, call, (workspace, { branch }) =>

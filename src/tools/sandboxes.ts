@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { destroy } from "../repository/destroy.ts";
-import { checkpointMachine, createMachine, listMachines } from "../repository/machines.ts";
+import { listSandboxes } from "../repository/listing.ts";
+import { createScratch, manageCheckpoint } from "../repository/scratch.ts";
 import type { Site } from "../repository/site.ts";
 import { CREATION_OPTIONS, described, Flag, NonEmpty, SandboxRef } from "./arguments.ts";
 import { toolsUsing } from "./tool.ts";
@@ -12,7 +13,7 @@ const list = defineTool({
   description: "List live sandboxes, with their age and repository, and checkpoints.",
   effect: "read",
   input: {},
-  run: (_input, site) => listMachines(site),
+  run: (_input, site) => listSandboxes(site),
 });
 
 const create = defineTool({
@@ -27,7 +28,7 @@ const create = defineTool({
     forkOf: v.optional(described(NonEmpty, "Handle or sandbox id")),
     ...CREATION_OPTIONS,
   },
-  run: (input, site, call) => createMachine(site, input, call),
+  run: (input, site, call) => createScratch(site, input, call),
 });
 
 const checkpoint = defineTool({
@@ -36,9 +37,9 @@ const checkpoint = defineTool({
     "Save a sandbox's disk under a name, or delete that checkpoint. Overwriting one needs replace. " +
     "Repository sandboxes are saved automatically.",
   effect: "overwrite",
-  slow: "collect",
+  slow: "recent",
   input: { name: NonEmpty, sandbox: v.optional(SandboxRef), replace: Flag, delete: Flag },
-  run: (input, site, call) => checkpointMachine(site, input, call),
+  run: (input, site, call) => manageCheckpoint(site, input, call),
 });
 
 const remove = defineTool({
@@ -47,7 +48,7 @@ const remove = defineTool({
     "Destroy a sandbox and its disk. Refuses while its repository has uncommitted, shelved or unpushed work, " +
     "unless discardWork. Keep a repository's sandbox for the next issue.",
   effect: "overwrite",
-  slow: "collect",
+  slow: "recent",
   input: { sandbox: SandboxRef, discardWork: Flag },
   run: ({ sandbox, discardWork = false }, site, call) => destroy(site, sandbox, discardWork, call),
 });

@@ -5,7 +5,7 @@ import type { Log } from "../log.ts";
 import type { Call, McpTool, ToolListing, ToolResult } from "../mcp/types.ts";
 import { clip, RESULT_CHARS, type Report, showReport } from "../report.ts";
 import { inputParser, inputSchema } from "./input.ts";
-import { createPending } from "./pending.ts";
+import type { Pending } from "./pending.ts";
 import type { Tool, ToolCall } from "./tool.ts";
 
 /** Past its own deadline, a tool has this long to say so itself. */
@@ -20,7 +20,10 @@ export interface Patience {
 
 export const PATIENCE: Patience = { answerMs: 43_000, pendingMs: 25_000 };
 
-export interface Serving<Services> extends Patience {
+export interface Serving<Services> {
+  answerMs: number;
+  /** Shared by all tools. */
+  pending: Pending;
   /** Arguments that every tool of the group takes, which choose its services. */
   scope: v.ObjectEntries;
   services(scope: Record<string, unknown>): Services | Promise<Services>;
@@ -67,9 +70,8 @@ class TimedCall implements ToolCall {
 /** Gives a tool what all have in common: checked input, a deadline, text for its result or failure, and a log line. */
 export function serveTool<Services>(tool: Tool<Services>, serving: Serving<Services>): McpTool {
   const { name, slow } = tool;
-  const { scope, redact, log } = serving;
+  const { scope, pending, redact, log } = serving;
   const parse = inputParser({ ...tool.input, ...scope });
-  const pending = createPending(serving.pendingMs);
 
   function perform(args: Record<string, unknown>, call: Call): Promise<Report> {
     const all = parse(args);
@@ -78,14 +80,16 @@ export function serveTool<Services>(tool: Tool<Services>, serving: Serving<Servi
       for (const key in scope) delete input[key];
       return tool.run(input, await serving.services(all), toolCall);
     };
-    if (slow) return pending(JSON.stringify(all), slow, call, work);
+    const key = slow && name + JSON.stringify(all);
+    if (tool.effect !== "read") pending.onChange(key);
+    if (slow && key) return pending.run(key, slow, call, work);
     const timed = new TimedCall(call, serving.answerMs);
     return byDeadline(work(timed), timed.deadline + GRACE_MS, tooLate);
   }
 
   function failed(error: unknown, call: Call): { outcome: string; result: ToolResult } {
     if (hasCode(error, "pending")) {
-      const body = `${messageOf(error)} Repeat this same call: it joins the work, and does nothing twice.`;
+      const body = `${messageOf(error)} Repeat this same call: it joins the work.`;
       return { outcome: "pending", result: toResult({ fields: { status: "pending" }, body }) };
     }
     const isBug = !(error instanceof UserError) && !call.signal.aborted;

@@ -9,6 +9,14 @@ import type { Report } from "../report.ts";
  */
 export type Effect = "read" | "add" | "overwrite";
 
+/**
+ * What a repeated call gets when the work succeeded while nobody was waiting:
+ * - `collect`: that result, since doing the work again would make a second of something.
+ * - `recent`: that result while nothing can have outdated it, and otherwise the work anew.
+ * - `rerun`: the work anew, which is harmless.
+ */
+export type Slow = "collect" | "recent" | "rerun";
+
 export interface ToolCall extends Call {
   /** When the answer is due, in epoch milliseconds. */
   readonly deadline: number;
@@ -22,11 +30,8 @@ export interface Tool<Services, Entries extends v.ObjectEntries = v.ObjectEntrie
   effect: Effect;
   /** Whether it reaches beyond the sandbox. */
   openWorld?: boolean;
-  /**
-   * For work that can outlast the deadline: it goes on, the call answers `pending`, and the same call joins it.
-   * When it succeeded in between, `rerun` does it again (it must be idempotent) and `collect` hands over its result.
-   */
-  slow?: "rerun" | "collect";
+  /** For work that can outlast the deadline: it goes on, the call answers `pending`, and the same call joins it. */
+  slow?: Slow;
   input: Entries;
   run(input: Input<Entries>, services: Services, call: ToolCall): Promise<Report>;
 }

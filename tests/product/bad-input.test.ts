@@ -47,12 +47,12 @@ describe.each(BACKENDS)("bad input on the %s backend", (backend) => {
 
   test.each([
     ["sandbox_exec", { sandbox: "no-such-id", command: "true" }, "sandbox_list"],
-    ["sandbox_exec", { sandbox: "acme/shop", command: "true" }, "handle like"],
+    ["sandbox_exec", { sandbox: "acme/shop", command: "true" }, "handle like acme/shop#"],
     ["sandbox_exec", { sandbox: "acme/shop#main", command: "true" }, "repository_prepare"],
     ["sandbox_exec", { sandbox: "other/shop#main", command: "true" }, "ALLOWED_REPOSITORIES"],
     ["sandbox_exec", { sandbox: "x", command: "é".repeat(50_001) }, "over 100,000 bytes"],
     ["sandbox_exec", { sandbox: "x", command: "true", env: { "A=B": "" } }, "not a variable's name"],
-    ["sandbox_exec", { sandbox: "x", command: "true", env: ["A=B"] }, "env"],
+    ["sandbox_exec", { sandbox: "x", command: "true", env: ["A=B"] }, "env must be Object"],
     ["sandbox_exec", { sandbox: "x", command: "true", waitSeconds: 41 }, "<=40"],
     ["sandbox_job_control", { sandbox: "x", jobId: "y" }, "stop: true"],
     ["sandbox_create", { checkpoint: "mcp-auto-anything" }, "automatic"],

@@ -78,6 +78,7 @@ describe.each(BACKENDS)("branches on the %s backend", (backend) => {
       new RegExp(`(?=.*stopJobs)(?=.*${job.jobId})`, "s"),
     );
     const next = await server.prepare(repository, "b", { stopJobs: true });
+    expect(next.body).toContain(service.jobId);
     const status = async ({ jobId }) =>
       (await server.call("sandbox_job_output", { sandbox: next.sandbox, jobId, waitSeconds: 0 })).status;
     expect([await status(job), await status(service)]).toEqual(["stopped", "running"]);
@@ -91,6 +92,21 @@ describe.each(BACKENDS)("branches on the %s backend", (backend) => {
     const done = await commit(sandbox);
     await server.call("repository_push", { sandbox });
     expect(onRemote(repository, "rev-parse", "refs/heads/$(id)#é")).toBe(done.commit);
+  });
+
+  test("origin/x and a handle name their branch, and an issue's number does not", async () => {
+    const repository = newRepository();
+    expect((await server.prepare(repository, "origin/main")).branch).toBe("main");
+    expect((await server.prepare(`${repository}#fix/12`)).branch).toBe("fix/12");
+    expect((await server.prepare(`${repository}#13`, "")).branch).toBe("fix/12");
+  });
+
+  test("a push with no commits of its own says so", async () => {
+    const { sandbox } = await server.prepare(newRepository(), "topic");
+    await server.write(sandbox, "draft", "x");
+    expect((await server.call("repository_push", { sandbox })).body).toMatch(
+      /repository_commit.*nothing for a pull request/s,
+    );
   });
 
   test("an empty remote takes its first push, and another default branch is found and guarded", async () => {

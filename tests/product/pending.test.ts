@@ -88,3 +88,27 @@ test("a command that met a slow restore has not run, so repeating it runs it onc
   expect(result).toMatchObject({ body: "ran\n", notice: expect.stringContaining("restored") });
   expect(world.count("sandboxCreate")).toBe(3);
 });
+
+test("a commit that finished between two calls is not made twice", async () => {
+  const { sandbox, sandboxId } = await server.prepare("acme/shop", "work");
+  await server.write(sandbox, "draft", "x");
+  await hook(sandbox, "post-commit", "#!/bin/sh\nsleep 0.5; echo more >>draft; touch /tmp/done\n");
+  expect((await server.attempt("repository_commit", { sandbox, message: "Work" })).status).toBe("pending");
+  await until(async () => (await world.railway.run(sandboxId, "test -e /tmp/done")).exitCode === 0);
+  await server.call("repository_diff", { sandbox });
+  const { commit } = await server.call("repository_commit", { sandbox, message: "Work" });
+  expect((await server.exec(sandbox, "git rev-list origin/main..")).body).toBe(`${commit}\n`);
+});
+
+test("a checkpoint that finished before a later change is made again", async () => {
+  const { sandbox } = await server.call("sandbox_create");
+  const args = { sandbox, name: "mine", replace: true };
+  slow("sandboxCheckpointCreate", 400);
+  expect((await server.attempt("sandbox_checkpoint", args)).status).toBe("pending");
+  await until(() => world.railway.checkpoints().length === 1);
+  await server.exec(sandbox, "sleep 0.3; echo later >file");
+  await server.call("sandbox_checkpoint", args);
+  expect(await server.read((await server.call("sandbox_create", { checkpoint: "mine" })).sandbox, "file")).toBe(
+    "later\n",
+  );
+});

@@ -10,6 +10,12 @@ afterEach(() => world.close());
 
 const asleep = () => until(() => world.railway.sandboxes().length === 0);
 
+async function putToSleep(server) {
+  await server.product.save();
+  await world.railway.expire(world.railway.sandboxes()[0].id);
+  await until(() => world.railway.openSockets() === 0);
+}
+
 test("a cold prepare and 500 calls spend at most 15 API requests, and the warm calls none", async () => {
   world = await embedWorld({ plan: "hobby", tokenKind: "account", bootMs: 3000 });
   const server = await world.start();
@@ -122,27 +128,93 @@ test("a failed checkpoint shows in the next result, and the sandbox stays awake 
   expect(await server.read(sandbox, "draft")).toBe("kept");
 });
 
-test("destroy deletes the checkpoint, and wakes a sleeping sandbox only to look for work", async () => {
+test("destroy looks for work in a sleeping sandbox too, and deletes the checkpoint", async () => {
   world = await embedWorld({ plan: "hobby" });
   const server = await world.start();
-  const sleepNow = async () => {
-    await server.product.save();
-    await world.railway.expire(world.railway.sandboxes()[0].id);
-  };
+  const { sandbox: stale } = await server.prepare("acme/shop", "old");
   const { sandbox } = await server.prepare("acme/shop", "work");
   await server.write(sandbox, "draft", "x");
-  await sleepNow();
+  await putToSleep(server);
   expect(await server.refusal("sandbox_destroy", { sandbox })).toMatch(/uncommitted.*restored/is);
-  await sleepNow();
-  const creates = world.count("sandboxCreate");
+  await server.write(sandbox, "draft", "still writable");
+  await putToSleep(server);
+  expect(await server.refusal("sandbox_destroy", { sandbox: stale, discardWork: true })).toContain("another chat");
   await server.call("sandbox_destroy", { sandbox, discardWork: true });
-  expect([world.railway.checkpoints(), world.count("sandboxCreate")]).toEqual([[], creates]);
+  expect([world.railway.checkpoints(), world.railway.sandboxes()]).toEqual([[], []]);
 
   const { sandboxId } = await server.prepare("acme/shop", "work");
   await server.product.save();
   expect(world.railway.checkpoints()).toHaveLength(1);
   await server.call("sandbox_destroy", { sandbox: sandboxId });
   expect([world.railway.checkpoints(), world.railway.sandboxes()]).toEqual([[], []]);
+});
+
+test("a running job blocks a destroy; during one, no replica can write, checkpoint or bring the sandbox back", async () => {
+  world = await embedWorld({ plan: "hobby" });
+  const [server, other] = [await world.start(), await world.start()];
+  const { sandbox } = await server.prepare("acme/shop", "work");
+  const { jobId } = await other.exec(sandbox, "sleep 900", { waitSeconds: 0 });
+  await server.product.save();
+  expect(await server.refusal("sandbox_destroy", { sandbox })).toContain(jobId);
+  const waiting = other.refusal("sandbox_job_output", { sandbox, jobId });
+  world.railway.fail("sandboxDestroy", { delayMs: 1000 });
+  const destroying = server.call("sandbox_destroy", { sandbox, discardWork: true });
+  await until(() => world.count("sandboxDestroy") === 1);
+  expect(await other.refusal("sandbox_write_file", { sandbox, path: "late", content: "" })).toContain(
+    "being destroyed",
+  );
+  await other.product.save();
+  await destroying;
+  expect(await waiting).toContain("no sandbox and no checkpoint");
+  expect([world.railway.checkpoints(), world.railway.sandboxes()]).toEqual([[], []]);
+});
+
+test("a restore takes its options from the checkpoint, not from what a replica remembers, and every replica tells of it", async () => {
+  world = await embedWorld({ plan: "hobby" });
+  const [stale, other] = [await world.start({ ALLOW_PRIVATE_NETWORK: "1" }), await world.start()];
+  const { sandbox } = await stale.prepare("acme/shop", "work", { networkIsolation: "PRIVATE", ports: [3000] });
+  await other.call("sandbox_destroy", { sandbox });
+  await other.prepare("acme/shop", "work");
+  await putToSleep(other);
+  for (const replica of [stale, other]) expect((await replica.exec(sandbox, "true")).notice).toContain("restored");
+  expect(world.railway.sandboxes()).toMatchObject([{ networkIsolation: "ISOLATED", domains: [] }]);
+});
+
+test("what a service wrote is saved before the server lets go", async () => {
+  world = await embedWorld({ plan: "hobby" });
+  const server = await world.start();
+  const { sandbox, sandboxId } = await server.prepare("acme/shop", "work");
+  await server.exec(sandbox, "sleep 900", { service: true, waitSeconds: 0 });
+  await server.product.save();
+  await world.railway.run(sandboxId, "echo row >/root/database");
+  await putToSleep(server);
+  expect(await server.read(sandbox, "/root/database")).toBe("row\n");
+});
+
+test("a sandbox whose runner cannot start any more is still checkpointed, once", async () => {
+  world = await embedWorld({ plan: "hobby" });
+  const server = await world.start();
+  const { sandbox } = await server.prepare("acme/shop", "work");
+  await server.write(sandbox, "draft", "kept");
+  const heal = world.railway.fail("generateShellToken", { status: 500, times: 99 });
+  world.railway.dropSockets();
+  await server.product.save();
+  await putToSleep(server);
+  expect(world.count("sandboxCheckpointCreate")).toBe(1);
+  heal();
+  expect(await server.read(sandbox, "draft")).toBe("kept");
+});
+
+test("a rescue that could not reach a sandbox fails, so that it is tried again", async () => {
+  world = await embedWorld({ plan: "hobby" });
+  const crashed = await world.start();
+  await crashed.prepare("acme/shop", "work");
+  crashed.crash();
+  const site = await (await world.start()).product.site();
+  world.railway.fail("generateShellToken", { status: 503 });
+  await expect(site.rescue()).rejects.toThrow("503");
+  await site.rescue();
+  expect(world.railway.checkpoints()).toHaveLength(1);
 });
 
 test.each(["SIGTERM", "SIGKILL"])("work that no checkpoint held is saved after a %s", async (signal) => {

@@ -37,6 +37,7 @@ finish() {
     --diff-merges=first-parent)"
   scan
   ((dirty == 0)) || note "Paths that still have uncommitted changes: $dirty."
+  note "GitHub gets it with repository_push."
   if ((${#nested[@]})); then
     list "${nested[@]}"
     note "Left out, as repositories of their own: $listed. Delete a folder's .git to commit its files."

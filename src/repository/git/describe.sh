@@ -55,16 +55,15 @@ describe_base() {
   local ahead behind
   [[ -n $head && -n $base && $head != "$base" && $base_ref != "refs/remotes/origin/$target" ]] || return 0
   count_commits "$base"
-  note "$ahead ahead of the base $base_name, $behind behind."
-  ((behind > 0)) || return 0
   quote "$base_name"
-  if [[ -n $pushed ]] && { ((ahead == 0)) || base_has_changes; }; then
+  if ((behind > 0)) && [[ -n $pushed ]] && { ((ahead == 0)) || base_has_changes; }; then
     note "$base_name already has all that is committed here, so this branch looks merged. For new work," \
       "prepare a new branch."
-  else
-    note "$base_name has moved. To take it in, commit your changes and run \`git merge $quoted\`; after a conflict," \
-      "edit the files and call repository_commit."
+    return
   fi
+  note "$ahead ahead of the base $base_name, $behind behind."
+  ((behind == 0)) || note "$base_name has moved. To take it in, commit your changes and run \`git merge $quoted\`;" \
+    "after a conflict, edit the files and call repository_commit."
 }
 
 describe_project() {

@@ -45,5 +45,11 @@ git config --replace-all "branch.$BRANCH.remote" origin
 git config --replace-all "branch.$BRANCH.merge" "$ref"
 if [[ $outcome == =* ]]; then field status upToDate; else field status pushed; fi
 scan
-((dirty == 0)) || note "Uncommitted changes were not pushed (paths: $dirty). repository_diff shows them."
+((dirty == 0)) || note "Uncommitted changes were not pushed (paths: $dirty). Call repository_commit, then push again."
+read_head
+read_base "$BRANCH"
+[[ -z $operation ]] || note "A git $operation is unfinished, so its result was not pushed."
+if [[ $base_ref != "refs/remotes/origin/$BRANCH" ]] && git merge-base --is-ancestor "$COMMIT" "$base_ref" 2>/dev/null; then
+  note "This branch has no commits that ${base_ref#refs/*/} lacks, so there is nothing for a pull request yet."
+fi
 answer

@@ -13,7 +13,7 @@ export interface PushOptions {
 }
 
 /** The commit at HEAD, which must be on `branch`. */
-export async function headOf(run: RunGit, branch: string): Promise<string> {
+export async function headCommit(run: RunGit, branch: string): Promise<string> {
   const request = { steps: [{ script: script(head) }], variables: { BRANCH: branch } };
   return (await runScripts(run, request, v.object({ commit: CommitId }))).fields.commit;
 }

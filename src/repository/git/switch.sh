@@ -137,6 +137,7 @@ move_to_goal() {
     list "${nested[@]}"
     note "Nested repositories cannot be shelved, so they stay where they are: $listed."
   fi
+  [[ -z ${RUNNING_SERVICES-} ]] || note "Still running, now on these files: ${RUNNING_SERVICES//$'\n'/, }"
   dirty=0
   if [[ -n $restore ]]; then
     note "Put back the changes that were shelved on $target."

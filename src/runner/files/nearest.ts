@@ -24,7 +24,9 @@ export async function missed(what: string, text: string, wanted: string, pace: P
   return new UserError(
     `${head} The nearest lines are:\n${shown.join("\n")}\n` +
       `Line ${first + differs + 1} differs${how} from yours, which is:\n${showLine(yours)}\n` +
-      "Copy the text as it is in the file, without the line numbers.",
+      (/^\s*\d+[:|\t]/.test(wanted)
+        ? "Leave out the line numbers."
+        : "Copy the text as it is now, unless the change is already made."),
   );
 }
 

@@ -23,7 +23,7 @@ export interface FilePatch {
 
 const FORM =
   'A patch is "*** Begin Patch", then sections that start with "*** Add File: PATH", "*** Update File: PATH" or ' +
-  '"*** Delete File: PATH", then "*** End Patch".';
+  '"*** Delete File: PATH", then "*** End Patch". For a unified diff, run git apply with it as stdin.';
 const MARKER = /^\*\*\* *(begin patch|end patch|end of file|(?:add|update|delete) file *:|move to *:)(.*)$/is;
 const NUMBERS = /^@@+ *-(\d+)(?:,(\d+))? +\+\d+(?:,\d+)? *@*/;
 

@@ -38,5 +38,8 @@ export function statFile(path: string): Stats | undefined {
 }
 
 export function notFound(path: string): UserError {
-  return new UserError(`${path} does not exist. Find the right path with sandbox_list_files.`);
+  return new UserError(
+    `${path} does not exist. With a handle, a path with no leading / starts at the worktree. To find it, call ` +
+      `sandbox_list_files with no path and the glob ${JSON.stringify(`*${basename(path)}*`)}.`,
+  );
 }

@@ -5,6 +5,7 @@ import { UserError } from "../../errors.ts";
 import type { Report } from "../../report.ts";
 import type { Environment } from "../environment.ts";
 import type { JobRequests } from "../messages.ts";
+import { readIfThere, replaceFile } from "../state.ts";
 import { lastLine } from "./output.ts";
 import { sendInput, signalJob, startJob, sweepJob } from "./process.ts";
 import { showJob, showJobs, summarise } from "./show.ts";
@@ -19,7 +20,7 @@ const STOP_MS = 8000;
 const QUIET_MS = 300;
 const ANSWER_MS = 3000;
 
-export interface Waiting {
+export interface Caller {
   deadline: number;
   note(text: string): void;
 }
@@ -33,7 +34,7 @@ export function createJobs(env: Environment) {
   let started = 0;
 
   /** Resolves when the job ends or the time is up, or with `settle`, once its output has come and paused. */
-  function wait(job: Job, ms: number, { deadline, note }: Waiting, settle = false): Promise<void> {
+  function wait(job: Job, ms: number, { deadline, note }: Caller, settle = false): Promise<void> {
     const child = children.get(job.id);
     if (!child && stateOf(job).status !== "running") return Promise.resolve();
     return new Promise((resolve) => {
@@ -68,8 +69,8 @@ export function createJobs(env: Environment) {
     );
   }
 
-  async function stop(job: Job, waiting: Waiting): Promise<void> {
-    if (await signalJob(job, "stop")) await wait(job, STOP_MS, waiting);
+  async function stop(job: Job, caller: Caller): Promise<void> {
+    if (await signalJob(job, "stop")) await wait(job, STOP_MS, caller);
     else await sweepJob(job, env);
   }
 
@@ -102,17 +103,17 @@ export function createJobs(env: Environment) {
       return job;
     },
 
-    async output({ jobId, cursor, waitSeconds }: JobRequests["jobOutput"], waiting: Waiting): Promise<Report> {
+    async output({ jobId, cursor, waitSeconds }: JobRequests["jobOutput"], caller: Caller): Promise<Report> {
       const job = get(jobId);
-      await wait(job, waitSeconds * 1000, waiting);
+      await wait(job, waitSeconds * 1000, caller);
       return showJob(job, cursor);
     },
 
-    async control(request: JobRequests["jobControl"], waiting: Waiting): Promise<Report> {
+    async control(request: JobRequests["jobControl"], caller: Caller): Promise<Report> {
       const job = get(request.jobId);
       const closed = `${job.dir}/input-closed`;
       if (request.stop) {
-        await stop(job, waiting);
+        await stop(job, caller);
         return showJob(job, request.cursor);
       }
       if (!job.interactive) throw new UserError(`Job ${job.id} takes no input. Start it with interactive: true.`);
@@ -125,8 +126,10 @@ export function createJobs(env: Environment) {
         await signalJob(job, "closeInput");
         writeFileSync(closed, "");
       }
-      await wait(job, logSize(job.log) > cursor && !request.closeInput ? QUIET_MS : ANSWER_MS, waiting, true);
-      return showJob(job, cursor);
+      await wait(job, logSize(job.log) > cursor && !request.closeInput ? QUIET_MS : ANSWER_MS, caller, true);
+      const report = showJob(job, cursor);
+      const isIgnored = logSize(job.log) <= cursor && !request.closeInput && !request.input?.endsWith("\n");
+      return isIgnored ? { ...report, body: "(no new output; the input did not end with a newline)" } : report;
     },
 
     list(): Report {
@@ -134,12 +137,13 @@ export function createJobs(env: Environment) {
       return showJobs([...ids].flatMap((id) => findJob(id) ?? []));
     },
 
-    /** Each lost job is named once, by the restore that cut it off. */
-    takeLost(): string[] {
+    /** A lost job is put down to the first restore that finds it. */
+    lostTo(sandboxId: string): string[] {
+      const blame = (job: Job) => `${job.dir}/lost-to`;
       const lost = jobIds()
         .flatMap((id) => findJob(id) ?? [])
-        .filter((job) => stateOf(job).status === "lost" && !existsSync(`${job.dir}/reported`));
-      for (const job of lost) writeFileSync(`${job.dir}/reported`, "");
+        .filter((job) => stateOf(job).status === "lost" && (readIfThere(blame(job)) ?? sandboxId) === sandboxId);
+      for (const job of lost) replaceFile(blame(job), sandboxId);
       return lost.map(summarise);
     },
   };

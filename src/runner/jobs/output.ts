@@ -20,9 +20,12 @@ export function plainText(raw: string): string {
 }
 
 function rubOut(line: string): string {
-  const [first = "", ...afterBackspaces] = line.split("\b");
-  const shown = afterBackspaces.reduce((text, next) => text.slice(0, -1) + next, first);
-  return shown.replace(/[^\P{Cc}\t]/gu, "");
+  const shown: string[] = [];
+  for (const character of line.includes("\b") ? line : [line]) {
+    if (character === "\b") shown.pop();
+    else shown.push(character);
+  }
+  return shown.join("").replace(/[^\P{Cc}\t]/gu, "");
 }
 
 /** How many bytes at the end begin a character or an escape sequence that is not complete yet. */

@@ -5,13 +5,14 @@ const BATCH_CHARS = 64 * 1024;
 
 export interface Outbox {
   send(frame: Frame): void;
-  /** Characters of small frames that the pipe has not taken yet. */
+  /** Characters that the pipe has not taken yet. */
   backlog(): number;
 }
 
 /** Joins frames into few writes. Small frames overtake the contents of streams, which keep their own order. */
 export function createOutbox(write: (text: string) => Promise<void>, onError: (error: unknown) => void): Outbox {
   const bulk: string[] = [];
+  let bulkChars = 0;
   let urgent = "";
   let unfinished = "";
   let flushing = false;
@@ -21,6 +22,7 @@ export function createOutbox(write: (text: string) => Promise<void>, onError: (e
     unfinished = urgent = "";
     while (bulk.length > 0 && batch.length < BATCH_CHARS) {
       const line = bulk.shift() ?? "";
+      bulkChars -= line.length;
       unfinished = line.slice(BATCH_CHARS - batch.length);
       batch += line.slice(0, BATCH_CHARS - batch.length);
     }
@@ -34,12 +36,17 @@ export function createOutbox(write: (text: string) => Promise<void>, onError: (e
 
   return {
     send(frame) {
-      if (frame.kind === "data" || frame.kind === "end" || frame.kind === "abort") bulk.push(encodeFrame(frame));
-      else urgent += encodeFrame(frame);
+      const line = encodeFrame(frame);
+      if (frame.kind === "data" || frame.kind === "end" || frame.kind === "abort") {
+        bulk.push(line);
+        bulkChars += line.length;
+      } else {
+        urgent += line;
+      }
       if (flushing) return;
       flushing = true;
       queueMicrotask(() => flush().catch(onError));
     },
-    backlog: () => urgent.length,
+    backlog: () => urgent.length + bulkChars,
   };
 }

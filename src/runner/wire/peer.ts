@@ -4,8 +4,8 @@ import { type Frame, INLINE_CHARS } from "./frames.ts";
 import { createOutbox } from "./outbox.ts";
 import { createStreams } from "./streams.ts";
 
-/** Room for a 5 MB text in which every character needs escaping. */
-const MESSAGE_BYTES = 32 * 1024 * 1024;
+/** More than all windows together, so only a peer that does not read can reach it. */
+const BACKLOG_CHARS = 64 * 1024 * 1024;
 
 /** A call's input or its reply, with bytes that follow as a stream. Whoever gets a body must read or destroy it. */
 export interface Packet {
@@ -32,12 +32,23 @@ interface Waiter {
   onNote: ((text: string) => void) | undefined;
 }
 
+interface PeerParts {
+  write(text: string): Promise<void>;
+  handle: Handler;
+  onBroken(error: unknown): void;
+  /** On a message from a peer that is not trusted. Its parts are what make JSON slow and large to parse. */
+  limits?: { bytes: number; parts: number };
+}
+
+function countParts(json: string): number {
+  const separator = /[[{,]/g;
+  let count = 0;
+  while (separator.test(json)) count++;
+  return count;
+}
+
 /** Calls in both directions, many at once. The server and the runner each hold one end. */
-export function createPeer(
-  write: (text: string) => Promise<void>,
-  handle: Handler,
-  onBroken: (error: unknown) => void,
-): Peer {
+export function createPeer({ write, handle, onBroken, limits }: PeerParts): Peer {
   const outbox = createOutbox(write, onBroken);
   const streams = createStreams(outbox);
   const waiters = new Map<number, Waiter>();
@@ -68,14 +79,15 @@ export function createPeer(
     let size = 0;
     for await (const chunk of source) {
       size += chunk.length;
-      if (size > MESSAGE_BYTES) throw new Error("an oversized message");
+      if (limits && size > limits.bytes) throw new Error("an oversized message");
       chunks.push(chunk);
     }
-    dispatch(Buffer.concat(chunks).toString());
+    const json = Buffer.concat(chunks).toString();
+    if (limits && countParts(json) > limits.parts) throw new Error("an oversized message");
+    dispatch(json);
   }
 
   function answer(id: number, name: string, packet: Packet): void {
-    if (outbox.backlog() > MESSAGE_BYTES) throw new Error("calls whose replies it does not read");
     handle(name, packet, (note) => post({ id, note })).then(
       ({ value, body }) => post({ id, value }, body),
       (error) => {
@@ -117,7 +129,11 @@ export function createPeer(
       });
       return { reply, abort: (reason) => take(id)?.reject(reason) };
     },
-    receive: (frame) => (frame.kind === "message" ? dispatch(frame.json) : streams.handle(frame)),
+    receive(frame) {
+      if (limits && outbox.backlog() > BACKLOG_CHARS) throw new Error("frames while it reads none");
+      if (frame.kind === "message") dispatch(frame.json);
+      else streams.handle(frame);
+    },
     close(reason) {
       closed ??= reason;
       streams.close(reason);

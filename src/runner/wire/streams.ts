@@ -19,7 +19,7 @@ export interface Streams {
 /** Byte streams over the channel. The pipe has no back-pressure of its own, so each has a window. */
 export function createStreams(outbox: Outbox): Streams {
   const outgoing = new Map<number, { source: Readable; room: number; wake?: () => void }>();
-  const incoming = new Map<number, { sink: Readable; unacknowledged: number }>();
+  const incoming = new Map<number, { sink: Readable; unacknowledged: number; ended?: boolean }>();
   let lastId = 0;
 
   async function pump(stream: number, source: Readable): Promise<void> {
@@ -71,7 +71,9 @@ export function createStreams(outbox: Outbox): Streams {
       const sink = new Readable({
         read: () => acknowledge(stream),
         destroy(error, done) {
-          if (incoming.delete(stream)) outbox.send({ kind: "cancel", stream });
+          // A stream keeps its place until it has been read, since until then it holds memory.
+          if (!incoming.get(stream)?.ended) outbox.send({ kind: "cancel", stream });
+          incoming.delete(stream);
           done(error);
         },
       });
@@ -90,14 +92,14 @@ export function createStreams(outbox: Outbox): Streams {
         return state.wake?.();
       }
       const state = incoming.get(frame.stream);
-      if (!state) return;
+      if (!state || state.ended) return;
       if (frame.kind === "data") {
         state.unacknowledged += frame.bytes.length;
         if (state.unacknowledged > WINDOW_BYTES) throw new Error("more bytes than the window allows");
         if (state.sink.push(frame.bytes)) acknowledge(frame.stream);
         return;
       }
-      incoming.delete(frame.stream);
+      state.ended = true;
       if (frame.kind === "end") state.sink.push(null);
       else state.sink.destroy(new Error("The stream broke off at its source."));
     },

@@ -12,6 +12,7 @@ const ETC_NAMES =
 const CERTIFICATES = ["ssl", "pki/tls"]
   .flatMap((folder) => ["certs", "cert.pem", "openssl.cnf"].map((name) => `/etc/${folder}/${name}`))
   .concat("/etc/pki/ca-trust");
+const CA_BUNDLES = ["/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt"];
 
 /** Where /usr holds settings and people's projects. */
 const PRIVATE_IN_USR = ["/usr/etc", "/usr/src", "/usr/local/etc", "/usr/local/src"];
@@ -62,6 +63,8 @@ export function describeView(folder: string, record: SandboxRecord, host: { data
     // Node's own prefix is read-only, and without capabilities no file can be given to another owner.
     NPM_CONFIG_PREFIX: "/root/.local",
     TAR_OPTIONS: "--no-same-owner",
+    // Unlike git and curl, Node would not trust the authorities that the host has added, such as a company's.
+    ...Object.fromEntries(CA_BUNDLES.filter(existsSync).map((path) => ["NODE_EXTRA_CA_CERTS", path])),
     ...record.variables,
   };
   const options = [

@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { commitChanges } from "../../../src/repository/git/commit.ts";
 import { prepareWorktree } from "../../../src/repository/git/prepare.ts";
-import { headOf, pushCommit } from "../../../src/repository/git/push.ts";
+import { headCommit, pushCommit } from "../../../src/repository/git/push.ts";
 
 const CONFIG = `[user]\nname = Test\nemail = test@example.com\n[protocol "file"]\nallow = always\n`;
 
@@ -78,7 +78,7 @@ export function makeWorld(files = { "a.txt": "a\n", "b.txt": "b\n", ".gitignore"
       (await prepareWorktree(run, { url, canRelay: false, branch: name, ...options })).report.body,
     commit: (message, paths) => commitChanges(run, { branch: branch(), message, paths }),
     push: async (options) =>
-      pushCommit(run, { branch: branch(), commit: await headOf(run, branch()), canRelay: false, ...options }),
+      pushCommit(run, { branch: branch(), commit: await headCommit(run, branch()), canRelay: false, ...options }),
     /** The colleague commits to a branch, which starts at the trunk if it is new. */
     publish(name, changes) {
       world.colleague(`git fetch -qp; git checkout -qB ${name} origin/${name} ||

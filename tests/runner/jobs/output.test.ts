@@ -51,3 +51,7 @@ test("output of any length keeps its two ends within the limit, and says when it
     expect([text.length <= BODY_CHARS, text.isWellFormed(), cut]).toEqual([true, true, text !== raw]);
   }
 });
+
+test("a long line of backspaces leaves only its last drawing", () => {
+  expect(plainText(`${"x".repeat(200_000)}${"|\b".repeat(150_000)}!`)).toBe(`${"x".repeat(200_000)}!`);
+});

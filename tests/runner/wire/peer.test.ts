@@ -13,10 +13,15 @@ const fail = (error) => {
 };
 
 /** Two peers over pipes that take one write a turn. `writes` are the caller's. */
-function pair(handle) {
+function pair(handle, limits, onBroken = fail) {
   const writes = [];
-  const caller = createPeer((text) => turn(writes.push(text)).then(() => toCallee(text)), fail, fail);
-  const callee = createPeer((text) => turn().then(() => toCaller(text)), handle, fail);
+  const caller = createPeer({
+    write: (text) => turn(writes.push(text)).then(() => toCallee(text)),
+    handle: fail,
+    onBroken,
+    limits,
+  });
+  const callee = createPeer({ write: (text) => turn().then(() => toCaller(text)), handle, onBroken });
   const [toCaller, toCallee] = [caller, callee].map((peer) => createFrameReader(peer.receive));
   return { caller, writes, call: (value, body) => caller.call("test", { value, body }).reply };
 }
@@ -76,11 +81,7 @@ test("a source that fails is an error for its reader, not a short body", async (
 });
 
 test("a sender that ignores the window breaks the protocol", () => {
-  const peer = createPeer(
-    async () => {},
-    () => new Promise(() => {}),
-    fail,
-  );
+  const peer = createPeer({ write: async () => {}, handle: () => new Promise(() => {}), onBroken: fail });
   peer.receive({ kind: "message", json: '{"id":1,"call":"relay","body":1}' });
   const flood = () => {
     for (let count = 0; count < 20; count++) peer.receive({ kind: "data", stream: 1, bytes: Buffer.alloc(100_000) });
@@ -94,4 +95,24 @@ test("closing fails the calls that wait, and those that come later", async () =>
   caller.close(new Error("closed"));
   await expect(waiting).rejects.toThrow("closed");
   await expect(call(2)).rejects.toThrow("closed");
+});
+
+test("streams that have ended but are not read yet still count against the limit", () => {
+  const peer = createPeer({ write: async () => {}, handle: fail, onBroken() {} });
+  const flood = () => {
+    for (let stream = 1; stream < 100; stream++) {
+      peer.receive({ kind: "message", json: `{"large":${stream}}` });
+      if (stream > 1) peer.receive({ kind: "end", stream });
+    }
+  };
+  expect(flood).toThrow("too many streams");
+});
+
+test.each([
+  ["too long", "x".repeat(1_100_000)],
+  ["in too many parts", Array.from({ length: 100_000 }, () => ({}))],
+])("a reply that is %s is not parsed", async (_name, value) => {
+  const broken = Promise.withResolvers();
+  pair(async () => ({ value }), { bytes: 1_000_000, parts: 1000 }, broken.resolve).call(null);
+  expect((await broken.promise).message).toContain("oversized");
 });

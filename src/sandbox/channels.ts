@@ -1,0 +1,163 @@
+import { hasCode, UserError } from "../errors.ts";
+import type { Log } from "../log.ts";
+import type { Attachment, Operation, Requests } from "../runner/messages.ts";
+import type { Packet } from "../runner/wire/peer.ts";
+import type { Backend, SandboxInfo } from "./backend.ts";
+import { type CallOptions, type Channel, openChannel } from "./channel.ts";
+import { deliver } from "./deliver.ts";
+import { createKeeper, type Keeper } from "./keeper.ts";
+
+const HOUSEKEEPING_MS = 60_000;
+/** How long a channel that was opened only for a look waits to be used. */
+const PEEK_LINGER_MS = 10_000;
+
+/** What the layer above knows of a sandbox. */
+export interface Owner {
+  attachment(id: string): Attachment;
+  checkpointName(id: string): string | undefined;
+  relay(id: string, packet: Packet): Promise<Packet>;
+}
+
+interface Parts {
+  backend: Backend;
+  runner: string;
+  owner: Owner;
+  log: Log;
+  minuteMs: number;
+}
+
+/** Dropped whole when its channel closes. */
+interface Connection {
+  channel: Promise<Channel>;
+  attached?: Promise<unknown> | undefined;
+}
+
+interface Entry {
+  id: string;
+  connection?: Connection | undefined;
+  keeper?: Keeper;
+  linger?: NodeJS.Timeout;
+  trouble?: string | undefined;
+}
+
+export type Channels = ReturnType<typeof createChannels>;
+
+/** One channel for each sandbox in use, opened on demand and again after a drop. */
+export function createChannels({ backend, runner, owner, log, minuteMs }: Parts) {
+  const entries = new Map<string, Entry>();
+  const housekeeping = () => ({ deadline: Date.now() + HOUSEKEEPING_MS });
+
+  function entryOf(id: string): Entry {
+    const entry = entries.get(id) ?? { id };
+    entries.set(id, entry);
+    return entry;
+  }
+
+  function release(entry: Entry | undefined): void {
+    if (!entry || entries.get(entry.id) !== entry) return;
+    entries.delete(entry.id);
+    entry.keeper?.stop();
+    clearTimeout(entry.linger);
+    entry.connection?.channel.then((channel) => channel.close()).catch(() => {});
+  }
+
+  function checkHeld(entry: Entry): void {
+    if (entries.get(entry.id) !== entry) throw new UserError("The channel was closed. Try again.", "dropped");
+  }
+
+  function connect(entry: Entry): Connection {
+    checkHeld(entry);
+    if (entry.connection) return entry.connection;
+    const onClose = () => {
+      if (entry.connection === connection) entry.connection = undefined;
+    };
+    const onRelay = (packet: Packet) => owner.relay(entry.id, packet);
+    const connection = { channel: openChannel(entry.id, { backend, runner, onRelay, onClose }) };
+    connection.channel.then(
+      () => entry.keeper?.opened(),
+      (error) => (hasCode(error, "gone") || !entry.keeper ? release(entry) : onClose()),
+    );
+    entry.connection = connection;
+    return connection;
+  }
+
+  function keep(entry: Entry, info: SandboxInfo): Keeper {
+    checkHeld(entry);
+    clearTimeout(entry.linger);
+    entry.keeper ??= createKeeper({
+      info,
+      backend,
+      minuteMs,
+      call: (name, request) => send(() => entry, name, request, housekeeping(), false),
+      checkpointName: () => owner.checkpointName(entry.id),
+      onTrouble(text) {
+        if (text && text !== entry.trouble) log("warn", text, { sandbox: entry.id });
+        entry.trouble = text;
+      },
+      onIdle: () => release(entry),
+    });
+    return entry.keeper;
+  }
+
+  async function attach(entry: Entry): Promise<{ channel: Channel; keeper: Keeper }> {
+    const connection = connect(entry);
+    const channel = await connection.channel;
+    const keeper = keep(entry, channel.info);
+    connection.attached ??= channel.call("attach", owner.attachment(entry.id), housekeeping()).catch((error) => {
+      connection.attached = undefined;
+      throw error;
+    });
+    await connection.attached;
+    return { channel, keeper };
+  }
+
+  function send<Name extends Operation>(
+    find: () => Entry,
+    name: Name,
+    request: Requests[Name],
+    options: CallOptions,
+    isUse: boolean,
+  ) {
+    return deliver(name, options.deadline, async () => {
+      const { channel, keeper } = await attach(find());
+      return () => {
+        const reply = channel.call(name, request, options);
+        return isUse ? keeper.during(reply) : reply;
+      };
+    });
+  }
+
+  return {
+    call: <Name extends Operation>(id: string, name: Name, request: Requests[Name], options: CallOptions) =>
+      send(() => entryOf(id), name, request, options, true),
+
+    /** For finding out whose a sandbox is. It sets nothing up there, and does not keep it awake. */
+    async peek<Name extends Operation>(id: string, name: Name, request: Requests[Name]) {
+      const options = housekeeping();
+      clearTimeout(entries.get(id)?.linger);
+      try {
+        return await deliver(name, options.deadline, async () => {
+          const channel = await connect(entryOf(id)).channel;
+          return async () => ({ reply: await channel.call(name, request, options), info: channel.info });
+        });
+      } finally {
+        const entry = entries.get(id);
+        clearTimeout(entry?.linger);
+        if (entry && !entry.keeper) entry.linger = setTimeout(release, PEEK_LINGER_MS, entry).unref();
+      }
+    },
+
+    /** Makes the next call send the attachment again, after it has changed. */
+    reattach(id: string): void {
+      const connection = entries.get(id)?.connection;
+      if (connection) connection.attached = undefined;
+    },
+
+    /** Checkpoints the sandbox now if it is at risk, and looks after it from then on. */
+    save: async (id: string) => (await attach(entryOf(id))).keeper.save(),
+    saveAll: () => Promise.all([...entries.values()].map((entry) => entry.keeper?.save())),
+    trouble: (id: string) => entries.get(id)?.trouble,
+    release: (id: string) => release(entries.get(id)),
+    releaseAll: () => entries.forEach(release),
+  };
+}
