@@ -25,7 +25,7 @@ export default () =>
 
     const { sandbox } = await http.call("sandbox_create");
     const bare = (command) => inSandbox(http, sandbox, command);
-    for (const size of [200, 2000]) {
+    for (const size of [100, 1000]) {
       await bare(`rm -rf data; mkdir data; seq ${size} | split --lines=1 - data/`);
       const copyAndRemove = async () => [await bare("cp -a data copy"), await bare("rm -rf copy")];
       const copy = ["`cp -a`", async () => (await copyAndRemove())[0]];

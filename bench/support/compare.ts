@@ -39,7 +39,7 @@ async function compareAll(cases, http, proxy, roundTrip) {
   for await (const { tool, input, call, bare: [work, bare = () => 0] = [], trips = 1, ...more } of cases) {
     const { series = "", size, allowed } = more;
     const contenders = { http: () => call(http), proxy: () => call(proxy), bare, roundTrip };
-    const took = await race(contenders, allowed && { budgetMs: 1000 });
+    const took = await race(contenders, allowed ? { budgetMs: 1000 } : { rounds: 3 });
     const travel = trips * took.roundTrip;
     const growth = took.http / earlier.get(`${tool} ${series} ${size / 10}`);
     if (size) earlier.set(`${tool} ${series} ${size}`, took.http);
