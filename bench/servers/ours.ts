@@ -5,7 +5,14 @@ import { PATIENCE, serveTool } from "../../src/tools/serve.ts";
 import { listen, tools } from "./common.ts";
 
 const log = createLog("info", (text) => process.stdout.write(text));
-const serving = { ...PATIENCE, pending: createPending(PATIENCE.pendingMs), scope: {}, services: async () => undefined, redact: (text) => text, log };
+const serving = {
+  ...PATIENCE,
+  pending: createPending(PATIENCE.pendingMs),
+  scope: {},
+  services: async () => undefined,
+  redact: (text) => text,
+  log,
+};
 const run = async ({ command }) => ({ fields: { status: "exited" }, body: command });
 const served = tools.map((tool) => serveTool({ ...tool, run }, serving));
 const settings = { authToken: process.env.MCP_AUTH_TOKEN, allowedHosts: ["127.0.0.1"], redirectUris: [] };
