@@ -18,6 +18,8 @@ const RETRY_MS = 60_000;
 const IDENTIFY_MS = 3000;
 
 export async function serve(config: Config, surroundings: Surroundings): Promise<void> {
+  // Left to grow, V8's young generation keeps some 100 MB of a relayed transfer's garbage.
+  process.getBuiltinModule("v8").setFlagsFromString("--semi-space-growth-factor=1");
   const product = await assemble(config, { ...surroundings, onSite: rescue });
   const { log } = product;
 

@@ -12,7 +12,10 @@ export const wholeNumber = (least: number, most = Number.MAX_SAFE_INTEGER) => {
 export const textUpTo = (bytes: number, advice: string) =>
   v.pipe(
     v.string(),
-    v.check((text) => Buffer.byteLength(text) <= bytes, `is over ${bytes.toLocaleString("en")} bytes. ${advice}`),
+    v.check(
+      (text) => Buffer.byteLength(text) <= bytes,
+      () => `is over ${bytes.toLocaleString("en")} bytes. ${advice}`,
+    ),
   );
 
 /** Text that ends up in a path, an argument or a variable, none of which can hold a NUL. */

@@ -29,7 +29,10 @@ const Id = wholeNumber(1);
 const upTo = (most: number) =>
   v.pipe(
     v.string(),
-    v.check((text) => text.length <= most, `is over ${most.toLocaleString("en")} characters. Shorten it`),
+    v.check(
+      (text) => text.length <= most,
+      () => `is over ${most.toLocaleString("en")} characters. Shorten it`,
+    ),
   );
 const filled = (most: number) =>
   v.pipe(

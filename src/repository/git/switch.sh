@@ -30,20 +30,21 @@ resolve_base() {
 # Scans the files, and meanwhile sets $tip, $remote, $pushed, $shelf, $own_shelf (the current branch's) and $base to
 # commits, or to nothing.
 read_state() {
-  local refs name id peeled place
+  local reader name id peeled place
   local -A ids=()
   local names=("refs/heads/$target" "refs/remotes/origin/$target" "refs/pushed/$target.pushed"
     "refs/shelves/$target.shelf" "refs/shelves/$current.shelf" "$base_ref")
-  exec {refs}< <(exec git for-each-ref --format='%(refname) %(objectname) -%(*objectname) %(worktreepath)' \
-    "${names[@]}")
+  # Not a process substitution, for which bash's `wait` now and then loses the exit code.
+  git for-each-ref --format='%(refname) %(objectname) -%(*objectname) %(worktreepath)' "${names[@]}" >"$scratch.refs" &
+  reader=$!
   scan
+  wait "$reader"
   while read -r name id peeled place; do
     peeled=${peeled#-}
     ids[$name]=${peeled:-$id}
     [[ $name != "${names[0]}" || -z $place || $place -ef . ]] ||
       fail "$target is checked out in $place. Work there, or free it with \`git worktree remove\`."
-  done <&"$refs"
-  wait $!
+  done <"$scratch.refs"
   tip=${ids[${names[0]}]-} remote=${ids[${names[1]}]-} pushed=${ids[${names[2]}]-}
   shelf=${ids[${names[3]}]-} own_shelf=${ids[${names[4]}]-} base=${ids[$base_ref]-}
   [[ $base_ref == refs/* ]] || base=$base_ref
