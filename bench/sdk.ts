@@ -16,7 +16,7 @@ export default async function* () {
     note:
       "The SDK is called as a server with no channel would: for each operation it connects, then acts, on a new " +
       "WebSocket. The simulation opens one for the cost of its upgrade alone, so the first rows add the two round " +
-      "trips of TCP and TLS that a real one takes.",
+      "trips of TCP and TLS that a real one takes, and the target is for those.",
     rows: await withStage("railway", perOperation),
   };
   yield {
@@ -80,7 +80,7 @@ async function perOperation({ http, env, railway }) {
         SDK: ms(sdk.time),
         "API requests, ours and SDK": `${ours.requests} and ${sdk.requests}`,
         Faster: times(sdk.time / ours.time),
-        goals: [atLeast(sdk.time / ours.time, least, times)],
+        goals: delayMs > 0 ? [atLeast(sdk.time / ours.time, least, times)] : [],
       });
     }
     endDelay();

@@ -5,6 +5,7 @@ import { missed } from "./nearest.ts";
 import type { Pace } from "./pace.ts";
 import type { Hunk } from "./parse-patch.ts";
 import { findScopes, overlaps, prefer } from "./scope.ts";
+import { stretchesOf } from "./stretch.ts";
 import { lineEnd, lineNumbers, lineStart, skipLines, withFinalNewline, withoutBom, withoutEnding } from "./text.ts";
 
 /** A hunk with more possible places than this is ambiguous, whatever its neighbours say. */
@@ -15,11 +16,16 @@ export async function applyHunks(original: string, hunks: Hunk[], path: string, 
   const text = withFinalNewline(original);
   const nameOf = (index: number) => `Hunk ${index + 1} of ${path}`;
   const places: Change[][] = [];
+  const stretches = await stretchesOf(
+    text,
+    hunks.map(({ lines }) => oldTextOf(lines)),
+    pace,
+  );
   for (const [index, hunk] of hunks.entries()) {
     if (isBare(hunk) && hunks[index - 1]?.lines.every(({ sign }) => sign === " ")) {
       throw new UserError(`${nameOf(index)} has no context. Nothing was changed. Put its context in the same hunk.`);
     }
-    places.push(await placesOf(text, hunk, nameOf(index), pace));
+    places.push(await placesOf(text, hunk, nameOf(index), pace, stretches[index]));
   }
   const result = await applyChanges(text, choose(text, places, nameOf), pace);
   const stated = hunks.findLast((hunk) => hunk.finalNewline !== undefined)?.finalNewline;
@@ -53,14 +59,14 @@ function choose(text: string, places: Change[][], nameOf: (index: number) => str
 }
 
 /** Every place where the hunk could go, without its trailing context, which the next hunk may share. */
-async function placesOf(text: string, hunk: Hunk, name: string, pace: Pace): Promise<Change[]> {
+async function placesOf(text: string, hunk: Hunk, name: string, pace: Pace, within?: Span): Promise<Change[]> {
   const scopes = await findScopes(text, hunk.headers, pace);
   let { lines } = hunk;
-  let spans = oldTextOf(lines) === "" ? insertions(text, hunk, scopes) : await findLines(text, lines, pace);
+  let spans = oldTextOf(lines) === "" ? insertions(text, hunk, scopes) : await findLines(text, lines, pace, within);
   if (spans.length === 0) {
     // Blank context at the end is often only a gap before the next hunk, or the file's last line end.
     lines = lines.slice(0, lines.findLastIndex(({ sign, text }) => sign !== " " || /[^ \t\r\n]/.test(text)) + 1);
-    if (lines.length < hunk.lines.length) return placesOf(text, { ...hunk, lines }, name, pace);
+    if (lines.length < hunk.lines.length) return placesOf(text, { ...hunk, lines }, name, pace, within);
     throw await missed(name, text, oldTextOf(lines) || hunk.headers.join("\n"), pace);
   }
   if (spans.length > MOST_MATCHES) throw ambiguous(name, text, spans, ADVICE);
@@ -92,8 +98,17 @@ async function placesOf(text: string, hunk: Hunk, name: string, pace: Pace): Pro
   return changes;
 }
 
-function findLines(text: string, lines: DiffLine[], pace: Pace): Promise<Span[]> {
-  return findMatches(text, oldTextOf(lines), "trailingSpace", pace, (start) => start === 0 || text[start - 1] === "\n");
+async function findLines(text: string, lines: DiffLine[], pace: Pace, within: Span | undefined): Promise<Span[]> {
+  const from = within?.start ?? 0;
+  const part = text.slice(from, within?.end);
+  const spans = await findMatches(
+    part,
+    oldTextOf(lines),
+    "trailingSpace",
+    pace,
+    (at) => at === 0 || part[at - 1] === "\n",
+  );
+  return spans.map(({ start, end }) => ({ start: from + start, end: from + end }));
 }
 
 /** Added lines with no context go where their numbers say, or under their header, or at the end. */
