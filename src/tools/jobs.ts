@@ -41,7 +41,7 @@ const exec = defineTool({
     cwd: v.optional(Word),
     env: v.optional(v.record(VariableName, Word)),
     stdin: v.optional(described(Payload, "At most 5 MB")),
-    interactive: v.optional(described(v.boolean(), "Keep stdin open for sandbox_job_control")),
+    interactive: v.optional(described(v.boolean(), "Keep stdin open for sandbox_job_control, and answer in 3 s")),
     service: v.optional(described(v.boolean(), "For a dev server or database: answers in 3 s, and has no time-out")),
     waitSeconds: WaitSeconds,
     timeoutSeconds: v.optional(described(wholeNumber(1, 86_400), "Default 1800, at most 86400")),
