@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
@@ -9,6 +10,8 @@ export default defineConfig({
   ],
   test: {
     globalSetup: "tests/support/build.ts",
+    // Most of the time is spent waiting for other processes, so even two cores are better used by two workers.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     include: ["tests/**/*.test.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -34,7 +34,8 @@ export function createAuthorize({ authToken, signer, redirectUris, log }: OAuthS
     const redirect = query.redirect_uri ?? (client.redirects.length === 1 ? client.redirects[0] : undefined) ?? "";
     if (!client.redirects.some((uri) => matchesRedirect(uri, redirect)) || !isAllowedRedirect(redirect, redirectUris)) {
       return problemPage(
-        "The client's return address is not one that it registered, or is not allowed. If you trust the address, add it to OAUTH_REDIRECT_URIS, and add the server to the client again.",
+        "The client's return address is not one that it registered, or is not allowed. If you trust the " +
+          "address, add it to OAUTH_REDIRECT_URIS, and add the server to the client again.",
       );
     }
 

@@ -132,10 +132,12 @@ export function createLocator({ backend, channels, directory, notary, settings, 
     if (known) return known;
     const running = searches.get(key);
     if (running && (running.founds || !founding)) return running.result;
-    if (running)
-      return running.result.catch((error) =>
-        hasCode(error, "gone") ? locate(repository, founding) : Promise.reject(error),
-      );
+    if (running) {
+      return running.result.catch((error) => {
+        if (!hasCode(error, "gone")) throw error;
+        return locate(repository, founding);
+      });
+    }
     const result = search(repository, founding).finally(() => searches.delete(key));
     searches.set(key, { result, founds: founding !== undefined });
     return result;

@@ -99,7 +99,9 @@ export function createKeeper({
       if (hasCode(error, "gone") || (!name && !inUse())) return onIdle();
       if (!name) return;
       keepAlive();
-      onTrouble(`The automatic checkpoint failed, so the sandbox is kept awake. Push your work. ${messageOf(error)}`);
+      onTrouble(
+        `The automatic checkpoint failed, so the sandbox alone holds recent changes. Push them. ${messageOf(error)}`,
+      );
     }
   }
 

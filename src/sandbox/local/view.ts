@@ -7,8 +7,10 @@ import type { SandboxRecord } from "./records.ts";
 import { findTools, isWithin } from "./tools.ts";
 
 /** Only what programs need to run. /etc/profile stays out, since Debian's resets the PATH of a login shell. */
-const ETC_NAMES =
-  /^(alternatives|ld\.so\..*|ca-certificates|crypto-policies|localtime|os-release|protocols|services|mime\.types|fonts|terminfo|php(\d*|\.ini|\.d)|python3[.\d]*|perl|java(-\d+-openjdk)?|chromium(\.d)?)$/;
+const ETC_SYSTEM = "alternatives|ld\\.so\\..*|ca-certificates|crypto-policies|localtime|os-release|protocols|services";
+const ETC_PROGRAMS =
+  "mime\\.types|fonts|terminfo|php(\\d*|\\.ini|\\.d)|python3[.\\d]*|perl|java(-\\d+-openjdk)?|chromium(\\.d)?";
+const ETC_NAMES = new RegExp(`^(${ETC_SYSTEM}|${ETC_PROGRAMS})$`);
 const CERTIFICATES = ["ssl", "pki/tls"]
   .flatMap((folder) => ["certs", "cert.pem", "openssl.cnf"].map((name) => `/etc/${folder}/${name}`))
   .concat("/etc/pki/ca-trust");
