@@ -25,7 +25,7 @@ The descriptions are the ones that a model sees. The \`github_*\` tools are list
 
 A result is one block of text: \`key: value\` lines, an empty line, then the body. A command that exits with a failure is
 still a result. An error has \`isError\`, and names the cause and the next step. An unknown argument is an error, and
-\`null\` counts as absent.
+\`null\`, or an empty string for an optional argument, counts as absent.
 
 ## Handles
 

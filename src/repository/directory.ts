@@ -28,7 +28,7 @@ export function createDirectory({ backend, channels, notary, identities }: Parts
 
   function remember(identity: Identity): Identity {
     const { id } = identity.info;
-    if (identities.get(id)?.tenant?.repository.key !== identity.tenant?.repository.key) channels.reattach(id);
+    channels.reattach(id);
     identities.set(id, identity);
     return identity;
   }

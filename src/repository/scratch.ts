@@ -7,12 +7,13 @@ import { CHECKPOINT_PREFIX } from "./marker.ts";
 import type { Site } from "./site.ts";
 import { inSandbox, type Waiting } from "./workspace.ts";
 
-function checkpointName(text: string): string {
+function checkpointName(text: string, mayBeAutomatic = false): string {
   const name = text.trim();
-  if (name.toLowerCase().startsWith(CHECKPOINT_PREFIX)) {
+  if (!mayBeAutomatic && name.toLowerCase().startsWith(CHECKPOINT_PREFIX)) {
     throw new UserError(
       `Names that start with ${CHECKPOINT_PREFIX} are a repository's automatic checkpoints: repository_prepare ` +
-        "restores one, and sandbox_destroy deletes it. Choose another name for your own.",
+        "restores one, and sandbox_destroy deletes it. If it cannot be restored, ask the user, then pass delete and " +
+        "discardWork. Choose another name for your own.",
     );
   }
   if (/^[A-Za-z0-9][\w.-]{0,62}$/.test(name)) return name;
@@ -55,10 +56,11 @@ export interface CheckpointRequest {
   sandbox?: string | undefined;
   replace?: boolean | undefined;
   delete?: boolean | undefined;
+  discardWork?: boolean | undefined;
 }
 
 export async function manageCheckpoint(site: Site, request: CheckpointRequest, waiting: Waiting): Promise<Report> {
-  const name = checkpointName(request.name);
+  const name = checkpointName(request.name, request.delete && request.discardWork);
   if (Boolean(request.delete) === (request.sandbox !== undefined)) {
     throw new UserError("Pass sandbox to save a checkpoint, or delete: true to remove one, but not both.");
   }

@@ -33,12 +33,19 @@ export function createSite({ backend, upstream, runner, settings, log, minuteMs,
   const tenantOf = (id: string) => identities.get(id)?.tenant;
 
   function attachment(id: string): Attachment {
-    const repository = tenantOf(id)?.repository;
-    if (!repository?.onGitHub) return { author: settings.author };
-    const patterns = readablePatterns(repository, settings);
+    const { author, rules } = settings;
+    const tenant = tenantOf(id);
+    if (!tenant) return { author };
+    const { repository, options, marked } = tenant;
+    const relay = {
+      serverUrl: rules.serverUrl,
+      originUrl: repository.url,
+      patterns: readablePatterns(repository, settings),
+    };
     return {
-      author: settings.author,
-      relay: { serverUrl: settings.rules.serverUrl, originUrl: repository.url, patterns },
+      author,
+      marker: marked ? notary.marker(repository, id, options) : undefined,
+      relay: repository.onGitHub ? relay : undefined,
     };
   }
 

@@ -82,6 +82,8 @@ export interface JobRequests {
 
 export interface Attachment {
   author: { name: string; email: string };
+  /** Written again if a command deletes it. */
+  marker?: string | undefined;
   /** For a repository on the GitHub server. `patterns` are what the server lets this sandbox read. */
   relay?: { serverUrl: string; originUrl: string; patterns: string[] } | undefined;
 }
@@ -95,7 +97,7 @@ export interface Requests extends FileRequests, JobRequests {
   git: GitRequest;
   /** For scripts that change nothing. */
   inspect: GitRequest;
-  /** In the `last` look before the server lets go, what a service may have written counts as unsaved. */
+  /** In the `last` look before the server lets go, what services and background processes may have written is unsaved. */
   activity: { last: boolean };
   /** Refuses changes for a minute, or no longer. It answers with the running jobs that are not services. */
   seal: boolean;

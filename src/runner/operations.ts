@@ -13,15 +13,14 @@ import { runGit } from "./git.ts";
 import { checkBranch, checkWritable, isSealed, isSwitching, setSealed } from "./guard.ts";
 import { type Caller, createJobs } from "./jobs/jobs.ts";
 import { summarise } from "./jobs/show.ts";
-import { findJob } from "./jobs/store.ts";
+import { findJob, jobIds } from "./jobs/store.ts";
 import { createFileLock } from "./lock.ts";
-import { CLAIM_VARIABLE, type Operation, type Place, type Replies, type Requests, STATE_DIR } from "./messages.ts";
+import { CLAIM_VARIABLE, type Operation, type Place, type Replies, type Requests } from "./messages.ts";
 import type { AskServer } from "./relay/listener.ts";
-import { createGitSetup } from "./relay/setup.ts";
-import { markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
+import { createSetup } from "./setup.ts";
+import { MARKER, markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
 
 const HOME = "/root";
-const MARKER = `${STATE_DIR}/repository.json`;
 
 export interface Context extends Caller {
   place: Place | undefined;
@@ -36,7 +35,7 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
   const env = commandEnvironment(own);
   const lock = createFileLock(HOME);
   const jobs = createJobs(env);
-  const git = createGitSetup(askServer);
+  const setup = createSetup(askServer);
 
   /** Waits out a branch switch, and otherwise takes no lock. */
   const guarded =
@@ -62,7 +61,12 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
 
   async function inspect(request: Requests["git"], context: Context, check = checkBranch) {
     if (!context.place) throw new UserError("This sandbox holds no repository. Call repository_prepare.");
-    return runGit(request, context.place, { lock, jobs, check, env: { ...env, SANDBOX_RELAY: git.ensure() } }, context);
+    return runGit(
+      request,
+      context.place,
+      { lock, jobs, check, env: { ...env, SANDBOX_RELAY: setup.ensure() } },
+      context,
+    );
   }
 
   return {
@@ -73,7 +77,7 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
       markChanged();
       return null;
     },
-    attach: git.attach,
+    attach: setup.attach,
 
     readFile: reading(readFile),
     listFiles: reading(listFiles),
@@ -86,7 +90,7 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
       const start = async () => {
         if (findJob(request.jobId)) return;
         checkWritable(context.place);
-        git.ensure();
+        setup.ensure();
         await jobs.start(request, resolvePath(request.cwd ?? ".", cwdOf(context)));
         markChanged();
       };
@@ -113,9 +117,8 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
       }),
 
     activity({ last }) {
-      const running = jobs.running();
-      const busy = running.some((job) => !job.service);
-      if (busy || (last && running.length > 0)) markChanged();
+      const busy = jobs.running().some((job) => !job.service);
+      if (busy || (last && jobIds().length > 0)) markChanged();
       return { busy, unsaved: isSealed() ? null : unsavedVersion() };
     },
     sync: () => promisify(execFile)("sync", ["--file-system", HOME]).then(() => null),

@@ -13,6 +13,7 @@ import { dirname } from "node:path";
 import { hasCode } from "../errors.ts";
 import { STATE_DIR } from "./messages.ts";
 
+export const MARKER = `${STATE_DIR}/repository.json`;
 export const CHANGED = `${STATE_DIR}/changed`;
 const SAVED = `${STATE_DIR}/saved`;
 
@@ -32,6 +33,13 @@ export function replaceFile(path: string, text: string): void {
   const draft = `${dirname(path)}/.draft-${process.pid}`;
   writeFileSync(draft, text);
   renameSync(draft, path);
+}
+
+/** Returns whether it had to write. */
+export function ensureFile(path: string, text: string): boolean {
+  const isStale = readIfThere(path) !== text;
+  if (isStale) replaceFile(path, text);
+  return isStale;
 }
 
 export function isDiskFull(): boolean {

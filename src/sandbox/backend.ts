@@ -64,6 +64,14 @@ export interface Backend {
   checkpoint(id: string, name: string): Promise<void>;
   /** Resolves to whether there was one. */
   deleteCheckpoint(name: string): Promise<boolean>;
-  /** Runs `node -e program` as root in /root, joined to the pipe by stdin and stdout. This resets the idle timer. */
-  open(id: string, program: string, listener: PipeListener): Promise<{ pipe: Pipe; info: SandboxInfo }>;
+  /**
+   * Runs `node -e program` as root in /root, joined to the pipe by stdin and stdout. This resets the idle timer.
+   * `withoutProfile` gets past a login profile that a command has broken, if the backend reads one.
+   */
+  open(
+    id: string,
+    program: string,
+    listener: PipeListener,
+    withoutProfile?: boolean,
+  ): Promise<{ pipe: Pipe; info: SandboxInfo }>;
 }

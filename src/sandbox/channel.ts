@@ -1,12 +1,12 @@
 import * as v from "valibot";
-import { messageOf, UserError } from "../errors.ts";
+import { hasCode, messageOf, UserError } from "../errors.ts";
 import type { Envelope, Operation, Place, Replies, Requests } from "../runner/messages.ts";
 import { createFrameReader } from "../runner/wire/frames.ts";
 import { createPeer, type Packet } from "../runner/wire/peer.ts";
 import type { Backend, Pipe, SandboxInfo } from "./backend.ts";
 import { REPLIES } from "./replies.ts";
 
-const START_MS = 30_000;
+const START_MS = 15_000;
 /** The runner stops waiting this long before the deadline, so that its answer still arrives. */
 const RETURN_MS = 1500;
 /** The largest honest replies are an image, and the output of a git script. */
@@ -43,7 +43,8 @@ const loader = (bytes: number) =>
   `process.stdin.on("readable", function load() { const source = this.read(${bytes}); if (source) {` +
   ` this.off("readable", load); require("vm").runInThisContext(String(source), "runner.js"); } })`;
 
-export async function openChannel(id: string, { backend, runner, onRelay, onClose }: ChannelParts): Promise<Channel> {
+export async function openChannel(id: string, parts: ChannelParts, withoutProfile = false): Promise<Channel> {
+  const { backend, runner, onRelay, onClose } = parts;
   const ready = Promise.withResolvers<void>();
   let pipe: Pipe | undefined;
   let state: "opening" | "open" | "closed" = "opening";
@@ -115,7 +116,7 @@ export async function openChannel(id: string, { backend, runner, onRelay, onClos
   }
 
   ready.promise.catch(() => {});
-  const opened = await backend.open(id, loader(Buffer.byteLength(runner)), { onText, onClose: close });
+  const opened = await backend.open(id, loader(Buffer.byteLength(runner)), { onText, onClose: close }, withoutProfile);
   pipe = opened.pipe;
   const slow = () => close(new UserError(`The runner did not start in sandbox ${id}. Try again.`));
   const timer = setTimeout(slow, START_MS);
@@ -124,7 +125,8 @@ export async function openChannel(id: string, { backend, runner, onRelay, onClos
     await ready.promise;
   } catch (error) {
     pipe.close();
-    throw error;
+    if (withoutProfile || hasCode(error, "gone")) throw error;
+    return openChannel(id, parts, true);
   } finally {
     clearTimeout(timer);
   }

@@ -147,7 +147,7 @@ export function createChannels({ backend, runner, owner, log, minuteMs }: Parts)
       }
     },
 
-    /** Makes the next call send the attachment again, after it has changed. */
+    /** Makes the next call send the attachment again, since it may have changed. */
     reattach(id: string): void {
       const connection = entries.get(id)?.connection;
       if (connection) connection.attached = undefined;

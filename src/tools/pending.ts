@@ -1,7 +1,7 @@
 import { byDeadline } from "../deadline.ts";
 import { UserError } from "../errors.ts";
 import type { Call } from "../mcp/types.ts";
-import type { Report } from "../report.ts";
+import { type Report, showReport } from "../report.ts";
 import type { Slow, ToolCall } from "./tool.ts";
 
 const LONGEST_MS = 60 * 60_000;
@@ -22,15 +22,25 @@ interface Task {
 
 type Work = (call: ToolCall) => Promise<Report>;
 
-function start(work: Work, caller: Call, notice: Report["fields"][string]): Task {
+/** `earlier` is the unseen result of the same call, which was too old to hand over. */
+function start(work: Work, caller: Call, earlier: Report | undefined): Task {
   const state = { step: "The work is under way", caller };
   const progress = (step: string) => {
     state.step = step;
     state.caller.progress(step);
   };
   const call = { deadline: Date.now() + LONGEST_MS, signal: new AbortController().signal, progress };
-  const withNotice = (report: Report) => (notice ? { ...report, fields: { notice, ...report.fields } } : report);
-  return Object.assign(state, { result: work(call).then(withNotice) });
+  const notice = earlier?.fields.notice;
+  const result = work(call).then(
+    (report) => (notice ? { ...report, fields: { notice, ...report.fields } } : report),
+    (error) => {
+      if (!earlier || !(error instanceof UserError)) throw error;
+      throw new UserError(
+        `The pending call had succeeded:\n${showReport(earlier)}\n\nThis one did not: ${error.message}`,
+      );
+    },
+  );
+  return Object.assign(state, { result });
 }
 
 function isStale({ unseen, overtaken }: Task, slow: Slow): boolean {
@@ -65,7 +75,7 @@ export function createPending(waitMs: number) {
     async run(key: string, slow: Slow, caller: Call, work: Work): Promise<Report> {
       const parked = tasks.get(key);
       if (parked && isStale(parked, slow)) tasks.delete(key);
-      const task = tasks.get(key) ?? start(work, caller, parked?.unseen?.report?.fields.notice);
+      const task = tasks.get(key) ?? start(work, caller, parked?.unseen?.report);
       let gaveUp = false;
       const giveUp = () => {
         gaveUp = true;

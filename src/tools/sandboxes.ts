@@ -38,7 +38,13 @@ const checkpoint = defineTool({
     "Repository sandboxes are saved automatically.",
   effect: "overwrite",
   slow: "recent",
-  input: { name: NonEmpty, sandbox: v.optional(SandboxRef), replace: Flag, delete: Flag },
+  input: {
+    name: NonEmpty,
+    sandbox: v.optional(SandboxRef),
+    replace: Flag,
+    delete: Flag,
+    discardWork: v.optional(described(v.boolean(), "Lets delete remove an automatic one")),
+  },
   run: (input, site, call) => manageCheckpoint(site, input, call),
 });
 

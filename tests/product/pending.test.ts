@@ -112,3 +112,12 @@ test("a checkpoint that finished before a later change is made again", async () 
     "later\n",
   );
 });
+
+test("a call that is done again and fails says that the first one had succeeded", async () => {
+  const { sandbox } = await server.call("sandbox_create");
+  slow("sandboxCheckpointCreate", 400);
+  expect((await server.attempt("sandbox_checkpoint", { sandbox, name: "mine" })).status).toBe("pending");
+  await until(() => world.railway.checkpoints().length === 1);
+  await server.exec(sandbox, "sleep 0.3");
+  await expect(server.call("sandbox_checkpoint", { sandbox, name: "mine" })).rejects.toThrow(/status: saved.*replace/s);
+});

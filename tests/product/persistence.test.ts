@@ -180,11 +180,14 @@ test("a restore takes its options from the checkpoint, not from what a replica r
   expect(world.railway.sandboxes()).toMatchObject([{ networkIsolation: "ISOLATED", domains: [] }]);
 });
 
-test("what a service wrote is saved before the server lets go", async () => {
+test.each([
+  ["a service", "sleep 900", true],
+  ["a background process", "sleep 900 &", false],
+])("what %s wrote is saved before the server lets go", async (_name, command, service) => {
   world = await embedWorld({ plan: "hobby" });
   const server = await world.start();
   const { sandbox, sandboxId } = await server.prepare("acme/shop", "work");
-  await server.exec(sandbox, "sleep 900", { service: true, waitSeconds: 0 });
+  await server.exec(sandbox, command, { service, waitSeconds: 0.3 });
   await server.product.save();
   await world.railway.run(sandboxId, "echo row >/root/database");
   await putToSleep(server);
@@ -230,4 +233,15 @@ test.each(["SIGTERM", "SIGKILL"])("work that no checkpoint held is saved after a
   await world.railway.expire(sandboxId);
   await until(() => world.railway.openSockets() === 0);
   expect(await next.read(sandbox, "draft")).toBe("kept");
+});
+
+test("an automatic checkpoint can be given up, but only on purpose", async () => {
+  world = await embedWorld({ plan: "hobby" });
+  const server = await world.start();
+  await server.prepare("acme/shop", "work");
+  await putToSleep(server);
+  const args = { name: world.railway.checkpoints()[0], delete: true };
+  expect(await server.refusal("sandbox_checkpoint", args)).toContain("discardWork");
+  await server.call("sandbox_checkpoint", { ...args, discardWork: true });
+  expect((await server.prepare("acme/shop")).reused).toBe("false");
 });

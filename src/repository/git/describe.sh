@@ -86,6 +86,11 @@ describe() {
   slurp fetch_error "$STATE_DIR/fetch-error"
   [[ -z $fetch_error ]] || notes="The fetch failed, so what follows about the remote may be out of date. Prepare \
 again to retry. Git said:"$'\n'"${fetch_error:0:2000}"$'\n'$notes
+  if [[ -f $STATE_DIR/recreated && -z $fetch_error ]]; then
+    note "The repository's .git had been deleted, so it was fetched anew. Unpushed commits and shelves are gone;" \
+      "the files that were left are uncommitted changes."
+    rm "$STATE_DIR/recreated"
+  fi
   describe_remote
   describe_base
   ((dirty == 0)) || note "Paths with uncommitted changes: $dirty. repository_diff shows them."

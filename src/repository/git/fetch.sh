@@ -36,11 +36,25 @@ update_default() {
   done
 }
 
+# After .git was deleted, the files that are left become uncommitted changes on the branch that they belong to.
+adopt_files() {
+  local start files=(*)
+  [[ ${files[*]} != .git ]] && ! git rev-parse --quiet --verify HEAD >/dev/null || return 0
+  for start in "refs/remotes/origin/$prepared" refs/remotes/origin/HEAD; do
+    git reset --quiet "$start" -- 2>/dev/null && return
+  done
+  return 0
+}
+
 clear_stale_locks || true # The holder may be a job that is about to be stopped.
 slurp config .git/config
+slurp prepared "$STATE_DIR/branch"
+prepared=${prepared%$'\n'}
+[[ -e .git || -z $prepared ]] || : >"$STATE_DIR/recreated"
 if [[ ! -f $STATE_DIR/fetched || $config != *"url = $URL"$'\n'* ]]; then
   git -c init.defaultRefFormat=files init --quiet --object-format=sha1 \
-    --initial-branch="${DEFAULT_BRANCH:-main}" 2>/dev/null
+    \
+    --initial-branch="${prepared:-${DEFAULT_BRANCH:-main}}" 2>/dev/null
   mkdir -p .git/info
   git config --replace-all remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
   git config --replace-all remote.origin.url "$URL"
@@ -52,6 +66,7 @@ relayed=''
 if fetch || fall_back_to_relay; then
   : >"$STATE_DIR/fetch-error" >>"$STATE_DIR/fetched"
   update_default
+  [[ ! -f $STATE_DIR/recreated ]] || adopt_files
 elif [[ -f $STATE_DIR/fetched ]]; then
   [[ -s $STATE_DIR/fetch-error ]] || echo "git fetch was stopped." >"$STATE_DIR/fetch-error"
 else

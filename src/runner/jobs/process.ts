@@ -15,7 +15,7 @@ const MEMORY_LOG_BYTES = 1024 * 1024;
 const INPUT_WAIT_MS = 5000;
 
 /**
- * The script and the command travel in variables, so that `pkill -f` on a word of either spares the wrapper.
+ * The script and the command travel in variables, so that `pkill -f` on a word of either spares the job's own shells.
  * The local backend knows a running job by the name `sandbox-job`.
  */
 function spawnWrapper(job: Job, cwd: string, env: Environment, stdio: (number | "ignore")[]): ChildProcess {
@@ -58,6 +58,7 @@ export async function startJob(
     const input = interactive ? open("input", "r") : stdin ? open("stdin", "r") : "ignore";
     const settings = {
       JOB_COMMAND: exports.join("") + command,
+      JOB_CWD: cwd,
       JOB_LIMIT: String(request.timeoutSeconds ?? (service ? "" : DEFAULT_TIMEOUT_SECONDS)),
       JOB_LOG_KIB: String((inMemory ? MEMORY_LOG_BYTES : LOG_BYTES) / 1024),
       JOB_CHANGED: CHANGED,

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { type Report, showDuration } from "../../report.ts";
 import { readOutput } from "./output.ts";
 import { type Job, type JobState, LOG_BYTES, logSize, stateOf } from "./store.ts";
@@ -25,9 +26,13 @@ export function showJob(job: Job, cursor = 0): Report {
 function explain(job: Job, { status }: JobState): string | undefined {
   if (status === "timedOut")
     return "It reached its time-out. Raise timeoutSeconds, or run a server with service: true.";
-  if (status === "lost") return "It was cut off, by a restart of the sandbox or a kill, and left no exit code.";
+  if (status === "lost")
+    return "It left no exit code: a restart of the sandbox or a kill cut it off, or its record was deleted.";
   if (status === "running") {
     return `Get more with sandbox_job_output (jobId, cursor). ${job.interactive ? "Send input or stop" : "Stop"} it with sandbox_job_control.`;
+  }
+  if (status === "exited" && !existsSync(`${job.dir}/started`)) {
+    return "The command did not run: the login profile ended the shell. Mend ~/.bash_profile or ~/.profile with the file tools.";
   }
   if (status !== "logFailed") return undefined;
   return logSize(job.log) >= LOG_BYTES

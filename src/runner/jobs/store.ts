@@ -62,7 +62,9 @@ export function stateOf(job: Job): JobState {
 }
 
 function recordedState(job: Job): JobState {
-  const [pid, ending, code] = (readIfThere(`${job.dir}/state`) ?? "").trim().split(" ");
+  const text = readIfThere(`${job.dir}/state`);
+  if (text === null) return { status: "lost" };
+  const [pid, ending, code] = text.trim().split(" ");
   const status = ENDINGS.find((known) => known === ending);
   return status ? { status, exitCode: Number(code) } : { status: "running", pid: Number(pid) };
 }

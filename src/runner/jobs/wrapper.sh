@@ -1,7 +1,7 @@
 # Runs one job and records how it ended, with or without a runner.
 # stdout is the log. Descriptor 3, if open, keeps the job's stdin from ending.
-id=$JOB_ID dir=$JOB_DIR command=$JOB_COMMAND limit=$JOB_LIMIT log_kib=$JOB_LOG_KIB mode=$JOB_MODE changed=$JOB_CHANGED
-unset JOB_ID JOB_DIR JOB_COMMAND JOB_LIMIT JOB_LOG_KIB JOB_MODE JOB_CHANGED JOB_WRAPPER
+id=$JOB_ID dir=$JOB_DIR limit=$JOB_LIMIT log_kib=$JOB_LOG_KIB mode=$JOB_MODE changed=$JOB_CHANGED
+unset JOB_ID JOB_LIMIT JOB_LOG_KIB JOB_MODE JOB_CHANGED JOB_WRAPPER
 shell='' reason=''
 
 # The process group misses children of setsid and timeout; the variable misses children of env -i.
@@ -40,9 +40,12 @@ copier=$COPROC_PID
 exec 5>&"${COPROC[1]}" 6<&"${COPROC[0]}" 4>&-
 eval "exec ${COPROC[1]}>&- ${COPROC[0]}<&-"
 
+# The login profile may change directory, or end the shell before the command has started.
+start='export -n JOB_CWD JOB_DIR JOB_COMMAND; cd -- "$JOB_CWD" && : >|"$JOB_DIR/started" && eval "$JOB_COMMAND"'
+
 # Job control gives the command a process group of its own, and leaves SIGINT working in it.
 set -m
-SANDBOX_JOB=$id bash -lc "$command" <&0 >&5 2>&5 3>&- 5>&- 6<&- &
+SANDBOX_JOB=$id bash -lc "$start" <&0 >&5 2>&5 3>&- 5>&- 6<&- &
 shell=$!
 set +m
 

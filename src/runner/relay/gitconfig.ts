@@ -1,5 +1,6 @@
+import { realPath } from "../files/paths.ts";
 import { type Attachment, STATE_DIR } from "../messages.ts";
-import { readIfThere, replaceFile } from "../state.ts";
+import { ensureFile, readIfThere, replaceFile } from "../state.ts";
 import helper from "./git-remote-relay.sh";
 
 const CONFIG = `${STATE_DIR}/gitconfig`;
@@ -28,10 +29,9 @@ function configFor({ author, relay }: Attachment): string {
 }
 
 export function configureGit(attachment: Attachment): void {
-  const ensure = (path: string, text: string) => readIfThere(path) === text || replaceFile(path, text);
-  ensure(CONFIG, configFor(attachment));
-  if (attachment.relay) ensure(HELPER, helper);
+  ensureFile(CONFIG, configFor(attachment));
+  if (attachment.relay) ensureFile(HELPER, helper);
   const own = readIfThere(GLOBAL_CONFIG) ?? "";
   // Included first, so that what the user sets with `git config --global` wins.
-  if (!own.includes(CONFIG)) replaceFile(GLOBAL_CONFIG, `[include]\n\tpath = ${CONFIG}\n${own}`);
+  if (!own.includes(CONFIG)) replaceFile(realPath(GLOBAL_CONFIG), `[include]\n\tpath = ${CONFIG}\n${own}`);
 }

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../errors.ts";
 import { type RelayRequest, type RelayResponse, STATE_DIR } from "../messages.ts";
-import { replaceFile } from "../state.ts";
+import { ensureFile } from "../state.ts";
 import type { Packet } from "../wire/peer.ts";
 
 const RELAYS = `${STATE_DIR}/relays`;
@@ -39,7 +39,7 @@ export async function listenForGit(askServer: AskServer): Promise<(patterns: str
   process.once("exit", () => rmSync(file, { force: true }));
 
   return (patterns) => {
-    replaceFile(file, `${port} ${key} ${patterns.join(" ")}\n`);
+    if (!ensureFile(file, `${port} ${key} ${patterns.join(" ")}\n`)) return file;
     for (const old of readdirSync(RELAYS).sort().slice(0, -KEPT_FILES)) rmSync(`${RELAYS}/${old}`, { force: true });
     return file;
   };

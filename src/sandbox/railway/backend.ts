@@ -62,9 +62,9 @@ export function createBackend(options: Options, packages: string[], timing: Timi
       return deleted;
     },
 
-    async open(id, program, listener) {
+    async open(id, program, listener, withoutProfile) {
       const info = await sandboxes.running(id);
-      return { pipe: await openPipe(sandboxes, id, program, listener, timing), info };
+      return { pipe: await openPipe(sandboxes, id, { program, withoutProfile }, listener, timing), info };
     },
   };
 }

@@ -8,12 +8,14 @@ import { createSockets } from "./socket.ts";
 import type { Timing } from "./timing.ts";
 
 const STDERR_CHARS = 2000;
+/** The SDK always starts a login shell, so only another HOME skips root's profile, which may be what finds Node. */
+const BACK_HOME = 'export HOME=/root PATH="$PATH:/root/.local/share/mise/shims:/root/.local/bin"; ';
 
 /** One exec, which costs one request: its shell token. */
 export async function openPipe(
   sandboxes: Sandboxes,
   id: string,
-  program: string,
+  { program, withoutProfile }: { program: string; withoutProfile: boolean | undefined },
   listener: PipeListener,
   timing: Timing,
 ): Promise<Pipe> {
@@ -37,12 +39,12 @@ export async function openPipe(
     ({ exec } = await sandboxes.use(
       id,
       async (sandbox) => {
-        const exec = sandbox.exec(`exec node -e ${quote(program)}`, {
+        const exec = sandbox.exec(`${withoutProfile ? BACK_HOME : ""}exec node -e ${quote(program)}`, {
           stdin: true,
           ephemeral: true,
           captureOutput: false,
           cwd: "/root",
-          env: { HOME: "/root" },
+          env: { HOME: withoutProfile ? "/var/empty" : "/root" },
           signal: connecting.signal,
           onStdout(text) {
             heard = true;
