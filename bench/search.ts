@@ -16,6 +16,7 @@ export default () =>
         input: `${series}, ${count(size)} files`,
         call: (tools) => timed(() => tools.call(tool, { sandbox, ...args }), expected),
         bare: [`\`${/^(git )?\S+/.exec(command)[0]}\``, () => inSandbox(http, sandbox, command, pattern)],
+        rounds: size === 5000 ? 41 : undefined,
         allowed: size >= 5000 ? (bare) => 1.3 * bare : undefined,
       });
 

@@ -16,6 +16,7 @@ const NOTE =
  * - `tool`, `input` (its description) and `call(tools)`, which resolves to milliseconds;
  * - `bare`, the description of the bare work and what times it, and `trips`, the round trips that it needs (1);
  * - `series` and `size`, if it is one of several that differ only in size;
+ * - `rounds`, the least number of them, where times scatter;
  * - `allowed(bareMs)`, if there is a target: what the call may take besides its round trips.
  */
 export async function* onEachBackend(title, casesOn, backends = BACKENDS) {
@@ -37,9 +38,9 @@ async function compareAll(cases, http, proxy, roundTrip) {
   const rows = [];
   const earlier = new Map();
   for await (const { tool, input, call, bare: [work, bare = () => 0] = [], trips = 1, ...more } of cases) {
-    const { series = "", size, allowed } = more;
+    const { series = "", size, allowed, rounds } = more;
     const contenders = { http: () => call(http), proxy: () => call(proxy), bare, roundTrip };
-    const took = await race(contenders, allowed ? { budgetMs: 1000 } : { rounds: 3 });
+    const took = await race(contenders, allowed ? { budgetMs: 1000, rounds } : { rounds: 3 });
     const travel = trips * took.roundTrip;
     const growth = took.http / earlier.get(`${tool} ${series} ${size / 10}`);
     if (size) earlier.set(`${tool} ${series} ${size}`, took.http);

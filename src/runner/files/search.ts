@@ -27,13 +27,14 @@ export const search: FileOperation<"search"> = async (request, cwd) => {
     };
     // Without the index, one run covers untracked files, submodules and folders outside any repository.
     const paths = file ? [`:(literal)${file}`] : pathspecs(globs);
-    const walk = grep(["--no-index", withIgnored ? "--no-exclude-standard" : "--exclude-standard", "--", ...paths]);
+    const walk = ["--no-index", withIgnored ? "--no-exclude-standard" : "--exclude-standard", "--", ...paths];
     // That run skips files that are tracked in spite of an ignore rule, so those are looked up beside it.
     const skipped: string[] = [];
     const args = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", "--", ...paths];
     const take = (path: string) => skipped.push(`:(literal)${decode(path)}`);
     const inRepository = !withIgnored && findWorktree(folder) !== undefined;
-    await Promise.all([walk, inRepository && runGit({ args, folder, separator: "\0", take, signal })]);
+    // The short one starts first, so that it is out of the way of grep's threads.
+    await Promise.all([inRepository && runGit({ args, folder, separator: "\0", take, signal }), grep(walk)]);
     while (skipped.length > 0) await grep(["--", ...skipped.splice(0, PATHS_A_RUN)]);
   }
 
