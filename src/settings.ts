@@ -7,7 +7,7 @@ const YES = ["true", "1", "yes", "on"];
 const NO = ["false", "0", "no", "off"];
 
 /** `docker --env-file` and dashboards keep the spaces, quotes and CR that a shell would drop. Empty is unset. */
-export function cleanSetting(typed: string | undefined): string | undefined {
+function cleanSetting(typed: string | undefined): string | undefined {
   return (
     typed
       ?.trim()

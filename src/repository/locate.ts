@@ -41,8 +41,6 @@ export interface Located {
 
 type Found = Extract<Choice, { kind: "found" }> & { fresh?: boolean };
 
-export type Locator = ReturnType<typeof createLocator>;
-
 /** Finds a repository's one sandbox: known, discovered, restored or new. */
 export function createLocator({ backend, channels, directory, notary, settings, tell }: Parts) {
   const located = new Map<string, Located>();

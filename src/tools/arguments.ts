@@ -9,7 +9,7 @@ export const wholeNumber = (least: number, most = Number.MAX_SAFE_INTEGER) => {
 };
 
 /** Counted with `Buffer.byteLength`, which unlike `v.maxBytes` copies nothing. */
-export const textUpTo = (bytes: number, advice: string) =>
+const textUpTo = (bytes: number, advice: string) =>
   v.pipe(
     v.string(),
     v.check(

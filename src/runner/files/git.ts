@@ -17,7 +17,7 @@ export interface GitRun {
 }
 
 /** Resolves to whether git exited with 0. Its 1 means "nothing found"; anything above is thrown. */
-export function runGit({ args, folder, separator, take, signal, locale = "C" }: GitRun): Promise<boolean> {
+export function streamGit({ args, folder, separator, take, signal, locale = "C" }: GitRun): Promise<boolean> {
   if (signal.aborted) return Promise.resolve(false);
   return new Promise((resolve, reject) => {
     const child = spawn("git", ["-c", "safe.directory=*", ...args], {

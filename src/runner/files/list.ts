@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import type { FileOperation } from "../messages.ts";
-import { runGit } from "./git.ts";
+import { streamGit } from "./git.ts";
 import { globsWithin, pathspecs } from "./globs.ts";
 import { isOnDisk } from "./paths.ts";
 import { findTarget, findWorktree, type Output, showPath, survey, type Target } from "./survey.ts";
@@ -38,7 +38,7 @@ async function listFolder(target: Target, { signal, add }: Output): Promise<void
   const args = ["ls-files", "-z", "--cached", "--others"];
   if (!withIgnored) args.push("--exclude-standard");
   args.push("--", ...pathspecs(globs));
-  const run = (options: string[]) => runGit({ args: [...options, ...args], folder, separator: "\0", take, signal });
+  const run = (options: string[]) => streamGit({ args: [...options, ...args], folder, separator: "\0", take, signal });
   await (root === undefined ? withEmptyRepository(run) : run([]));
 
   for (const name of nested) {

@@ -1,6 +1,6 @@
 import { messageOf, UserError } from "../../errors.ts";
 import type { FileOperation, FileRequests } from "../messages.ts";
-import { runGit } from "./git.ts";
+import { streamGit } from "./git.ts";
 import { pathspecs } from "./globs.ts";
 import { findTarget, findWorktree, type Output, showPath, survey, type Target } from "./survey.ts";
 import { decode, showLine } from "./text.ts";
@@ -23,7 +23,7 @@ export const search: FileOperation<"search"> = async (request, cwd) => {
   async function look({ folder, file, shown, globs, withIgnored }: Target, { signal, add }: Output) {
     const grep = (args: string[]) => {
       const take = createReader((path) => showPath(file ? shown : shown + path), add);
-      return runGit({ args: [...options, ...args], folder, separator: "\n", take, signal, locale });
+      return streamGit({ args: [...options, ...args], folder, separator: "\n", take, signal, locale });
     };
     // Without the index, one run covers untracked files, submodules and folders outside any repository.
     const paths = file ? [`:(literal)${file}`] : pathspecs(globs);
@@ -34,7 +34,7 @@ export const search: FileOperation<"search"> = async (request, cwd) => {
     const take = (path: string) => skipped.push(`:(literal)${decode(path)}`);
     const inRepository = !withIgnored && findWorktree(folder) !== undefined;
     // The short one starts first, so that it is out of the way of grep's threads.
-    await Promise.all([inRepository && runGit({ args, folder, separator: "\0", take, signal }), grep(walk)]);
+    await Promise.all([inRepository && streamGit({ args, folder, separator: "\0", take, signal }), grep(walk)]);
     while (skipped.length > 0) await grep(["--", ...skipped.splice(0, PATHS_A_RUN)]);
   }
 

@@ -3,7 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { BODY_CHARS } from "../../report.ts";
 import type { FileRequests } from "../messages.ts";
-import { runGit } from "./git.ts";
+import { streamGit } from "./git.ts";
 import { type Glob, parseGlob } from "./globs.ts";
 import { DEADLINE_MS } from "./pace.ts";
 import { notFound, realPath, resolvePath, statFile } from "./paths.ts";
@@ -71,7 +71,7 @@ async function isIgnored(folder: string, signal: AbortSignal): Promise<boolean> 
   const root = findWorktree(folder);
   if (root === undefined || root === folder) return false;
   const args = ["check-ignore", "--quiet", "--no-index", "--", `./${relative(root, folder)}`];
-  return runGit({ args, folder: root, separator: "\n", take: () => {}, signal });
+  return streamGit({ args, folder: root, separator: "\n", take: () => {}, signal });
 }
 
 /** The top of the worktree that holds the folder, found without the cost of asking git. */

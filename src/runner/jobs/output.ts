@@ -29,7 +29,7 @@ function rubOut(line: string): string {
 }
 
 /** How many bytes at the end begin a character or an escape sequence that is not complete yet. */
-export function unfinishedBytes(bytes: Buffer): number {
+function unfinishedBytes(bytes: Buffer): number {
   const end = bytes.subarray(-32).toString("latin1");
   const character = /[\xc2-\xdf]$|[\xe0-\xef][\x80-\xbf]?$|[\xf0-\xf4][\x80-\xbf]{0,2}$/;
   return (character.exec(end) ?? UNFINISHED_ESCAPE.exec(end))?.[0].length ?? 0;

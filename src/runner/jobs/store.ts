@@ -3,7 +3,7 @@ import { rm } from "node:fs/promises";
 import { STATE_DIR } from "../messages.ts";
 import { readIfThere } from "../state.ts";
 
-export const JOBS_DIR = `${STATE_DIR}/jobs`;
+const JOBS_DIR = `${STATE_DIR}/jobs`;
 export const LOG_BYTES = 1024 ** 3;
 const KEPT_JOBS = 200;
 const KEPT_LOG_BYTES = 2 * LOG_BYTES;
