@@ -17,9 +17,9 @@ describe.concurrent("when Railway fails", () => {
     const { server, railway } = await setUp(context);
     const { sandbox } = await server.prepare("acme/shop");
     railway.fail("*", { status: 429, retryAfter: 600 });
-    context.expect(await server.refusal("sandbox_list")).toMatch(/10 min/);
+    context.expect(await server.refusal("sandbox_create")).toMatch(/10 min/);
     const spent = railway.requests.length;
-    context.expect(await server.refusal("sandbox_create")).toMatch(/min/);
+    context.expect(await server.refusal("sandbox_list")).toMatch(/min/);
     context.expect((await server.exec(sandbox, "echo warm")).body).toBe("warm\n");
     context.expect(railway.requests).toHaveLength(spent);
   });

@@ -75,6 +75,7 @@ test("a slow checkpoint, commit and push each happen once, and a failure reaches
   await server.write(sandbox, "/tmp/fixed", "");
   const { commit } = await joined("repository_commit", { sandbox, message: "Work" });
   expect((await joined("repository_push", { sandbox })).commit).toBe(commit);
+  expect((await server.call("repository_push", { sandbox })).status).toBe("upToDate");
   expect(await server.read(sandbox, "/tmp/hooks")).toBe("commit\ncommit\npush\n");
 });
 

@@ -3,8 +3,8 @@ import { afterEach, expect, test } from "vitest";
 import { embedWorld } from "../support/embedded.ts";
 import { startWorld, until } from "../support/world.ts";
 
-/** On the Free plan a sandbox then idles out after 2.5 s. */
-const MINUTE = 500;
+/** On the Free plan a sandbox then idles out after 4 s. */
+const MINUTE = 800;
 let world;
 afterEach(() => world.close());
 
@@ -58,8 +58,8 @@ test("a running job keeps its sandbox awake and is checkpointed; a service does 
   const server = await world.start();
   const { sandbox } = await server.prepare("acme/shop", "work");
   await server.exec(sandbox, "sleep 900 # dev server", { service: true, waitSeconds: 0 });
-  const { jobId } = await server.exec(sandbox, "sleep 6; echo built >out", { waitSeconds: 0 });
-  await sleep(5000);
+  const { jobId } = await server.exec(sandbox, `sleep ${(12 * MINUTE) / 1000}; echo built >out`, { waitSeconds: 0 });
+  await sleep(10 * MINUTE);
   expect(world.count("sandboxCheckpointCreate")).toBeGreaterThan(3);
   await asleep();
   const job = await (await world.start()).call("sandbox_job_output", { sandbox, jobId });

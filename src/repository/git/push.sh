@@ -9,6 +9,9 @@ settings=(-c remote.origin.mirror=false -c push.pushOption= -c push.negotiate=fa
 options=(--porcelain --no-follow-tags --recurse-submodules=no --no-signed)
 
 require_no_locks
+# A repeated call must not wait for a slow hook again, over a commit that the remote has already held.
+slurp pushed ".git/refs/pushed/$BRANCH.pushed"
+[[ $pushed != "$COMMIT"$'\n' ]] || options+=(--no-verify)
 if [[ -n $FORCE ]] && expected=$(git rev-parse --quiet --verify "refs/remotes/origin/$BRANCH"); then
   # A lease alone is not enough: any fetch renews it, whether or not the new commits were taken in.
   unseen=$({ echo "$COMMIT" && git rev-list --walk-reflogs "$ref" --; } | sed 's/^/^/' |
