@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { Log } from "../log.ts";
 import { BATCH_VERSION, eraOf, VERSION_HEADER } from "./eras.ts";
-import { type Answer, fail, Id, invalid, JsonObject, Message, PARSE_ERROR, toResponse } from "./jsonrpc.ts";
+import { type Answer, fail, Id, invalid, isJsonObject, Message, PARSE_ERROR, toResponse } from "./jsonrpc.ts";
 import { createDispatch } from "./methods.ts";
 import { type Exchange, replyWhenReady } from "./reply.ts";
 import type { McpService } from "./types.ts";
@@ -22,7 +22,7 @@ export function createEndpoint(service: McpService, log: Log) {
     // That includes `notifications/cancelled`: without sessions, its id could name another client's call.
     if (id === undefined) return undefined;
     const params = parsed.output.params ?? {};
-    const request = { id, method, params, meta: v.is(JsonObject, params._meta) ? params._meta : {} };
+    const request = { id, method, params, meta: isJsonObject(params._meta) ? params._meta : {} };
     const era = eraOf(request, exchange.request.headers);
     return typeof era === "string" ? dispatch(request, era, exchange) : fail(id, era);
   }
@@ -57,7 +57,7 @@ export function createEndpoint(service: McpService, log: Log) {
 }
 
 function answerMalformed(message: unknown): Outcome {
-  const fields = v.is(JsonObject, message) ? message : {};
+  const fields = isJsonObject(message) ? message : {};
   if (fields.jsonrpc === "2.0" && !("method" in fields) && ("result" in fields || "error" in fields)) return undefined;
   return invalid(
     v.is(Id, fields.id) ? fields.id : null,

@@ -1,9 +1,8 @@
-import * as v from "valibot";
 import {
   type Failure,
   HEADER_MISMATCH,
   INVALID_PARAMS,
-  JsonObject,
+  isJsonObject,
   type RpcRequest,
   UNSUPPORTED_VERSION,
 } from "./jsonrpc.ts";
@@ -44,7 +43,7 @@ function isModern(version: string): boolean {
 function checkModern(request: RpcRequest, header: string | null, headers: Headers): Failure | undefined {
   const { method, params, meta } = request;
   const version = meta[VERSION_KEY];
-  if (typeof version !== "string" || !v.is(JsonObject, meta[CAPABILITIES_KEY])) {
+  if (typeof version !== "string" || !isJsonObject(meta[CAPABILITIES_KEY])) {
     const message = `params._meta must hold "${VERSION_KEY}" (a string) and "${CAPABILITIES_KEY}" (an object).`;
     return { status: 400, code: INVALID_PARAMS, message };
   }

@@ -8,10 +8,11 @@ const INTERNAL_ERROR = -32603;
 export const HEADER_MISMATCH = -32020;
 export const UNSUPPORTED_VERSION = -32022;
 
+export const isJsonObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
 /** Unlike `v.record`, this refuses arrays and copies nothing. */
-export const JsonObject = v.custom<Record<string, unknown>>(
-  (value) => typeof value === "object" && value !== null && !Array.isArray(value),
-);
+const JsonObject = v.custom<Record<string, unknown>>(isJsonObject);
 
 /** A larger number would come back rounded, as another id. */
 export const Id = v.union([v.pipe(v.number(), v.safeInteger()), v.string()]);

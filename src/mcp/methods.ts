@@ -9,7 +9,7 @@ import {
   fail,
   Id,
   INVALID_PARAMS,
-  JsonObject,
+  isJsonObject,
   METHOD_NOT_FOUND,
   type RpcRequest,
   succeed,
@@ -53,7 +53,7 @@ export function createDispatch({ name, version, instructions, tools }: McpServic
       return badParams(id, `Unknown tool ${quote(params.name)}. The tools are ${[...toolsByName.keys()].join(", ")}.`);
     }
     const args = params.arguments ?? {};
-    if (!v.is(JsonObject, args)) return badParams(id, "params.arguments must be an object.");
+    if (!isJsonObject(args)) return badParams(id, "params.arguments must be an object.");
     const token = meta.progressToken;
     const call = new RunningCall(exchange.request, token !== undefined && v.is(Id, token) ? token : undefined);
     exchange.calls.push(call);

@@ -5,13 +5,13 @@ import { parseSandboxRef } from "./handle.ts";
 import { checkpointNameOf } from "./marker.ts";
 import { parseRepository, type Repository, worktreeOf } from "./name.ts";
 import type { Site } from "./site.ts";
-import { checkAllowed, inWorktree, type Waiting, type Workspace, workspaceIn } from "./workspace.ts";
+import { checkAllowed, throughHandle, type Waiting, type Workspace, workspaceIn } from "./workspace.ts";
 
 /** A handle wakes a sleeping sandbox first: only its disk knows whose branch is prepared, and what is unsaved. */
 export async function destroy(site: Site, ref: string, discardWork: boolean, waiting: Waiting): Promise<Report> {
   const target = parseSandboxRef(ref, site.settings.rules);
   if ("id" in target) return byId(site, target.id, discardWork, waiting);
-  return inWorktree(site, ref, waiting, async (workspace) => {
+  return throughHandle(site, target, waiting, async (workspace) => {
     await seal(site, workspace, discardWork);
     return end(site, workspace.id, target.repository);
   });

@@ -85,6 +85,9 @@ export function worktreeOf({ owner, name }: Repository): string {
   return `/root/workspaces/${owner}/${name}`;
 }
 
+/** Models also name a branch as the sandbox's git does: `origin/main` means main. */
+export const withoutRemote = (text: string) => text.trim().replace(/^origin\//, "");
+
 /** The rules of `git check-ref-format --branch`, so that a bad name is refused before a sandbox is made. */
 export function parseBranch(text: string): string {
   const branch = text.trim().replace(/^refs\/heads\//, "");

@@ -5,7 +5,7 @@ import { checkHonoured, checkNetwork } from "../sandbox/options.ts";
 import { prepareWorktree } from "./git/prepare.ts";
 import { showHandle } from "./handle.ts";
 import { showNetwork } from "./listing.ts";
-import { allowedRepository, parseBranch, worktreeOf } from "./name.ts";
+import { allowedRepository, parseBranch, withoutRemote, worktreeOf } from "./name.ts";
 import type { Site } from "./site.ts";
 import { type Waiting, workIn, workspaceIn } from "./workspace.ts";
 
@@ -20,8 +20,8 @@ export interface PrepareRequest extends CreationOptions {
 export async function prepare(site: Site, request: PrepareRequest, waiting: Waiting): Promise<Report> {
   const { repository: name, branch: typedBranch, base: typedBase, discardChanges, stopJobs, ...options } = request;
   const repository = allowedRepository(name, site.settings.rules);
-  // `origin/main` means main, and a handle names its branch, unlike `acme/shop#12`, which is an issue.
-  const named = typedBranch?.trim().replace(/^origin\//, "") ?? /^[^:#]+#(?!\d+\s*$)(.+)/.exec(name)?.[1];
+  // A handle names its branch, unlike `acme/shop#12`, which is an issue.
+  const named = typedBranch ? withoutRemote(typedBranch) : /^[^:#]+#(?!\d+\s*$)(.+)/.exec(name)?.[1];
   const branch = named ? parseBranch(named) : undefined;
   const base = typedBase ? parseBranch(typedBase) : undefined;
   checkNetwork(options, site.settings.allowPrivateNetwork);

@@ -62,9 +62,10 @@ export function checkAllowed(site: Site, identity: Identity): Identity {
   return identity;
 }
 
-type Work<Target> = (workspace: Workspace, target: Target) => Promise<Report>;
+type Work = (workspace: Workspace) => Promise<Report>;
+type HandleWork = (workspace: Workspace, handle: Handle) => Promise<Report>;
 
-function throughHandle(site: Site, handle: Handle, waiting: Waiting, work: Work<Handle>): Promise<Report> {
+export function throughHandle(site: Site, handle: Handle, waiting: Waiting, work: HandleWork): Promise<Report> {
   const { repository, branch } = handle;
   const place = { worktree: worktreeOf(repository), branch };
   const find = async () => site.locator.current(repository) ?? inTime(site.locator.locate(repository), waiting);
@@ -72,15 +73,15 @@ function throughHandle(site: Site, handle: Handle, waiting: Waiting, work: Work<
 }
 
 /** For a tool whose `sandbox` is a handle or an id. */
-export function inSandbox(site: Site, ref: string, waiting: Waiting, work: Work<unknown>): Promise<Report> {
+export function inSandbox(site: Site, ref: string, waiting: Waiting, work: Work): Promise<Report> {
   const target = parseSandboxRef(ref, site.settings.rules);
   if ("repository" in target) return throughHandle(site, target, waiting, work);
   const find = async () => checkAllowed(site, await inTime(site.directory.identify(target.id), waiting));
-  return workIn(site, find, ({ info }) => work(workspaceIn(site, info.id, undefined, waiting), target), false);
+  return workIn(site, find, ({ info }) => work(workspaceIn(site, info.id, undefined, waiting)), false);
 }
 
 /** For a tool that takes only a handle. */
-export function inWorktree(site: Site, ref: string, waiting: Waiting, work: Work<Handle>): Promise<Report> {
+export function inWorktree(site: Site, ref: string, waiting: Waiting, work: HandleWork): Promise<Report> {
   const target = parseSandboxRef(ref, site.settings.rules);
   if ("repository" in target) return throughHandle(site, target, waiting, work);
   throw new UserError("This tool takes the handle that repository_prepare returns, like acme/shop#main, not an id.");

@@ -47,7 +47,7 @@ export async function runGit(request: GitRequest, place: Place, parts: Parts, ca
     run("bash", ["-c", '{ eval "unset GIT_STEP; $GIT_STEP"; } 3>&-'], { ...variables, GIT_STEP: script });
 
   async function runExclusive(script: string): Promise<number> {
-    const atWork = () => jobsIn(worktree, parts.jobs.running());
+    const atWork = () => jobsIn(worktree, parts.jobs.working());
     const list = (jobs: Job[]) => jobs.map(summarise).join("\n");
     if (request.stopJobs) await Promise.all(atWork().map((job) => parts.jobs.stop(job, caller)));
     return parts.lock(caller.deadline, async () => {
@@ -56,7 +56,7 @@ export async function runGit(request: GitRequest, place: Place, parts: Parts, ca
       try {
         return await runScript(script, {
           RUNNING_JOBS: list(atWork()),
-          RUNNING_SERVICES: list(parts.jobs.running().filter((job) => job.service)),
+          RUNNING_SERVICES: list(parts.jobs.services()),
         });
       } finally {
         if (statSync(JOURNAL, { throwIfNoEntry: false })?.size === 0) rmSync(JOURNAL);

@@ -110,14 +110,11 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
         setSealed(sealed);
         // Its checkpoint is about to go, so it needs a new one if it lives on.
         markChanged();
-        return jobs
-          .running()
-          .filter((job) => !job.service)
-          .map(summarise);
+        return jobs.working().map(summarise);
       }),
 
     activity({ last }) {
-      const busy = jobs.running().some((job) => !job.service);
+      const busy = jobs.working().length > 0;
       if (busy || (last && jobIds().length > 0)) markChanged();
       return { busy, unsaved: isSealed() ? null : unsavedVersion() };
     },

@@ -3,7 +3,7 @@ import { hasCode } from "../errors.ts";
 import type { Attachment } from "./messages.ts";
 import { configureGit } from "./relay/gitconfig.ts";
 import { type AskServer, listenForGit } from "./relay/listener.ts";
-import { ensureFile, MARKER } from "./state.ts";
+import { MARKER, replaceFile } from "./state.ts";
 
 /** Keeps the server's files in place: the marker, git's identity and git's way to the relay. */
 export function createSetup(askServer: AskServer) {
@@ -26,7 +26,7 @@ export function createSetup(askServer: AskServer) {
     if (relay) listening ??= listenForGit(askServer);
     const announce = await listening;
     write = () => {
-      if (marker && !existsSync(MARKER)) ensureFile(MARKER, marker);
+      if (marker && !existsSync(MARKER)) replaceFile(MARKER, marker);
       configureGit(attachment);
       return relay && announce?.(relay.patterns);
     };

@@ -6,7 +6,7 @@ import { postComment } from "../github/comments.ts";
 import { listIssues, readIssue } from "../github/issues.ts";
 import { MERGE_METHODS, mergePull } from "../github/merge.ts";
 import { savePull } from "../github/pulls.ts";
-import { allowedRepository, parseBranch, type RepositoryRules } from "../repository/name.ts";
+import { allowedRepository, parseBranch, type RepositoryRules, withoutRemote } from "../repository/name.ts";
 import {
   DEFAULT_WAIT_SECONDS,
   described,
@@ -50,13 +50,11 @@ function open(text: string, { github, rules }: GitHubServices, call: ToolCall) {
   throw new UserError(`${key} is not on ${rules.serverUrl}, the only server that the github tools reach.`);
 }
 
-/** Models also pass the handle, or the name that the branch has in the sandbox's git. */
+/** Models also pass the handle. */
 function branchIn({ repository }: Api, text: string): string {
   const typed = text.trim();
   if (typed === "HEAD") throw new UserError("GitHub does not know the sandbox's HEAD. Pass the branch's name.");
-  return parseBranch(
-    typed.startsWith(`${repository}#`) ? typed.slice(repository.length + 1) : typed.replace(/^origin\//, ""),
-  );
+  return parseBranch(typed.startsWith(`${repository}#`) ? typed.slice(repository.length + 1) : withoutRemote(typed));
 }
 
 const issue = defineTool({

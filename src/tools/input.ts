@@ -1,11 +1,9 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import { UserError } from "../errors.ts";
+import { isJsonObject } from "../mcp/jsonrpc.ts";
 
 const SHOWN_ISSUES = 5;
-
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** The parts of valibot's schemas that say what a value should be. */
 interface Shape {
@@ -35,7 +33,7 @@ function asMeant(value: unknown, shape: Shape | undefined): unknown {
   }
   // Valibot would take a list for an object.
   if (Array.isArray(value)) return shape.item ? value.map((item) => asMeant(item, shape.item)) : "a list";
-  if (!isRecord(value)) return value;
+  if (!isJsonObject(value)) return value;
   const given = Object.entries(value).filter(([, item]) => item !== null);
   return Object.fromEntries(given.map(([key, item]) => [key, asMeant(item, shape.value ?? shape.entries?.[key])]));
 }

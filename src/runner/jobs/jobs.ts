@@ -80,11 +80,13 @@ export function createJobs(env: Environment) {
   }
 
   return {
-    running,
+    /** The running jobs that are not services: those that keep a sandbox awake and block a switch or a destroy. */
+    working: () => running().filter((job) => !job.service),
+    services: () => running().filter((job) => job.service),
     stop,
 
     /** Call it under the file lock, which makes the check for an id and the start one step among all runners. */
-    async start(request: JobRequests["exec"], cwd: string): Promise<Job> {
+    async start(request: JobRequests["exec"], cwd: string): Promise<void> {
       if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
         throw new UserError(`cwd ${cwd} is not a directory. Create it first, or leave cwd out.`);
       }
@@ -100,7 +102,6 @@ export function createJobs(env: Environment) {
         children.delete(job.id);
         if (isDue || logSize(job.log) > PRUNE_AFTER_LOG_BYTES) pruneSoon();
       });
-      return job;
     },
 
     async output({ jobId, cursor, waitSeconds }: JobRequests["jobOutput"], caller: Caller): Promise<Report> {

@@ -1,10 +1,9 @@
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import type { Job } from "./store.ts";
 
-/** The jobs, services aside, that were started in a folder or have moved into it. */
-export function jobsIn(folder: string, running: Job[]): Job[] {
+/** The jobs that were started in a folder or have moved into it. */
+export function jobsIn(folder: string, jobs: Job[]): Job[] {
   const inside = (path: string) => `${path}/`.startsWith(`${folder}/`);
-  const jobs = running.filter((job) => !job.service);
   if (jobs.every((job) => inside(job.cwd))) return jobs;
   const visitors = new Set<string | undefined>();
   for (const pid of readdirSync("/proc").filter((name) => /^\d+$/.test(name))) {
