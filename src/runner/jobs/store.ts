@@ -63,10 +63,15 @@ export function stateOf(job: Job): JobState {
 
 function recordedState(job: Job): JobState {
   const text = readIfThere(`${job.dir}/state`);
-  if (text === null) return { status: "lost" };
-  const [pid, ending, code] = text.trim().split(" ");
+  return text === null ? { status: "lost" } : parseState(text);
+}
+
+/** The wrapper writes in place, so a read can see only the start of its line. A part counts once its end is there. */
+export function parseState(text: string): JobState {
+  const [, pid, ending, code] = /^(\d+)\s(?:(\w+) (\d+)\n)?/.exec(text) ?? [];
   const status = ENDINGS.find((known) => known === ending);
-  return status ? { status, exitCode: Number(code) } : { status: "running", pid: Number(pid) };
+  if (status) return { status, exitCode: Number(code) };
+  return pid ? { status: "running", pid: Number(pid) } : { status: "running" };
 }
 
 export const logSize = (log: string) => statSync(log, { throwIfNoEntry: false })?.size ?? 0;
