@@ -4,6 +4,9 @@ import { parseState } from "../../../src/runner/jobs/store.ts";
 test.each([
   ["\n", { status: "running" }],
   ["4321\n", { status: "running", pid: 4321 }],
+  // A read can also begin before a write and end after it.
+  ["\n321\n", { status: "running" }],
+  ["4321\nexited 137\n", { status: "exited", exitCode: 137 }],
   ["4321 exited 137\n", { status: "exited", exitCode: 137 }],
   ["4321 timedOut 0\n", { status: "timedOut", exitCode: 0 }],
 ])("the state %j is read", (text, state) => {
