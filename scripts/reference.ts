@@ -10,7 +10,7 @@ registerHooks({
     return { format: "module", source, shortCircuit: true };
   },
 });
-const { siteTools } = await import("../src/commands/assemble.ts");
+const { sandboxSideTools } = await import("../src/commands/assemble.ts");
 const { githubTools } = await import("../src/tools/github.ts");
 const { listingOf } = await import("../src/tools/serve.ts");
 
@@ -88,7 +88,7 @@ function section({ name, description, inputSchema: { properties, required = [] }
   return [`### ${code(name)}`, about, input];
 }
 
-const tools = [...siteTools, ...githubTools].map((tool) => listingOf(tool));
+const tools = [...sandboxSideTools, ...githubTools].map((tool) => listingOf(tool));
 const index = tools.map(({ name, annotations }) => [
   `[${code(name)}](#${name})`,
   effectOf(annotations),

@@ -1,4 +1,4 @@
 /** One word of a shell command, whatever the text holds. */
-export function quote(text: string): string {
+export function shellWord(text: string): string {
   return /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

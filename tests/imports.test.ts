@@ -8,11 +8,14 @@ const MAY_IMPORT = {
   http: ["auth", "mcp"],
   auth: ["mcp"],
   mcp: [],
-  tools: ["mcp", "repository", "github"],
-  repository: ["sandbox", "runner"],
+  tools: ["mcp", "workspace", "registry", "relay", "sandbox", "github"],
+  workspace: ["registry", "relay", "sandbox", "protocol"],
+  registry: ["sandbox", "protocol"],
+  relay: ["protocol"],
   github: [],
-  sandbox: ["runner"],
-  runner: [],
+  sandbox: ["protocol"],
+  runner: ["protocol", "workspace"],
+  protocol: [],
   proxy: ["mcp"],
 };
 
@@ -29,9 +32,7 @@ const folderOf = (path) => (path?.includes("/") ? path.split("/")[0] : undefined
 
 test.each(Object.entries(MAY_IMPORT))("%s imports only %j", (folder, allowed) => {
   const own = imports.filter(({ file }) => folderOf(file) === folder);
-  const strays = own.filter(
-    ({ target }) => target === "config.ts" || ![undefined, folder, ...allowed].includes(folderOf(target)),
-  );
+  const strays = own.filter(({ target }) => ![undefined, folder, ...allowed].includes(folderOf(target)));
   expect(own).not.toEqual([]);
   expect(strays).toEqual([]);
 });

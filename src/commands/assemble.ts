@@ -3,13 +3,15 @@ import { linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import * as v from "valibot";
 import manifest from "../../package.json" with { type: "json" };
-import type { Config } from "../config.ts";
+import type { Config } from "../config/config.ts";
 import { hasCode, UserError } from "../errors.ts";
 import { createGitHub } from "../github/api.ts";
+import { currentName } from "../github/names.ts";
 import { createApp } from "../http/app.ts";
 import { createLog } from "../log.ts";
-import { createUpstream } from "../repository/relay/upstream.ts";
-import { createSite, type Site } from "../repository/site.ts";
+import { createRegistry, type Registry } from "../registry/registry.ts";
+import { createRelay } from "../relay/relay.ts";
+import { createUpstream } from "../relay/upstream.ts";
 import type { Backend } from "../sandbox/backend.ts";
 import { fileTools } from "../tools/files.ts";
 import { githubTools } from "../tools/github.ts";
@@ -19,8 +21,10 @@ import { createPending } from "../tools/pending.ts";
 import { repositoryTools } from "../tools/repository.ts";
 import { sandboxTools } from "../tools/sandboxes.ts";
 import { PATIENCE, type Patience, serveTool } from "../tools/serve.ts";
+import type { Services } from "../tools/services.ts";
+import { type Caller, createWorkspaces } from "../workspace/workspaces.ts";
 
-export const siteTools = [...sandboxTools, ...jobTools, ...fileTools, ...repositoryTools];
+export const sandboxSideTools = [...sandboxTools, ...jobTools, ...fileTools, ...repositoryTools];
 
 const Id = v.optional(v.pipe(v.string(), v.maxLength(100)));
 const Scope = v.object({ projectId: Id, environmentId: Id });
@@ -32,34 +36,56 @@ export interface Surroundings {
   path: string;
   writeLog(text: string): void;
   /** Called when an environment is first used. */
-  onSite?(site: Site): void;
+  onRegistry?(registry: Registry): void;
   minuteMs?: number;
   patience?: Patience;
 }
 
+type Environment = Omit<Services, "workspaces">;
 export type Product = Awaited<ReturnType<typeof assemble>>;
 
 /** Wires the parts together. Nothing is asked of Railway yet. */
 export async function assemble(config: Config, surroundings: Surroundings) {
   const { runner, path, minuteMs = 60_000, patience = PATIENCE } = surroundings;
-  const { dataDir, workspaces } = config;
+  const {
+    local: { dataDir },
+    workspaces,
+  } = config;
   const { railway, backendFor } = await loadBackend(config, path);
   const tokenFile = config.authToken ? undefined : join(dataDir, "token");
   const authToken = config.authToken ?? keptToken(dataDir);
   const redact = redactor([authToken, config.railway?.token, workspaces.githubToken]);
   const log = createLog(config.logLevel, (text) => surroundings.writeLog(redact(text)));
   const upstream = createUpstream(workspaces.githubToken);
-  const sites = new Map<Backend, Site>();
+  const settings = { ...workspaces, secret: authToken };
+  const relay = createRelay(upstream, settings);
+  const environments = new Map<Backend, Environment>();
 
-  async function site(scope: unknown = {}): Promise<Site> {
+  /** The sandboxes of one Railway environment, or the local ones. */
+  async function environment(scope: unknown = {}): Promise<Environment> {
     const backend = await backendFor(scope);
-    const known = sites.get(backend);
+    const known = environments.get(backend);
     if (known) return known;
-    const settings = { ...workspaces, secret: authToken };
-    const made = createSite({ backend, upstream, runner, settings, log, minuteMs, billed: railway !== undefined });
-    sites.set(backend, made);
-    surroundings.onSite?.(made);
+    const { registry, channels } = createRegistry({
+      backend,
+      runner,
+      settings,
+      log,
+      minuteMs,
+      currentName: (repository) => currentName(repository, config.githubApiUrl, workspaces.githubToken),
+      gitSettings: (repository) => ({ author: workspaces.author, relay: relay.route(repository) }),
+      relay: relay.carry,
+    });
+    const made = { registry, channels, backend, relay, upstream, settings, billed: railway !== undefined };
+    environments.set(backend, made);
+    surroundings.onRegistry?.(registry);
     return made;
+  }
+
+  async function services(scope: unknown, caller: Caller): Promise<Services> {
+    const parts = await environment(scope);
+    const { registry, channels } = parts;
+    return { ...parts, workspaces: createWorkspaces({ registry, channels, rules: settings.rules }, caller) };
   }
 
   const serving = { answerMs: patience.answerMs, pending: createPending(patience.pendingMs), redact, log };
@@ -68,7 +94,7 @@ export async function assemble(config: Config, surroundings: Surroundings) {
   const github = token ? createGitHub({ apiUrl: config.githubApiUrl, token }) : undefined;
   const forGitHub = github && { ...serving, scope: {}, services: () => ({ github, rules: workspaces.rules }) };
   const tools = [
-    ...siteTools.map((tool) => serveTool(tool, { ...serving, scope: scoped ? Scope.entries : {}, services: site })),
+    ...sandboxSideTools.map((tool) => serveTool(tool, { ...serving, scope: scoped ? Scope.entries : {}, services })),
     ...(forGitHub ? githubTools.map((tool) => serveTool(tool, forGitHub)) : []),
   ];
   const instructions = instructionsFor({ github: Boolean(github), scoped });
@@ -76,7 +102,8 @@ export async function assemble(config: Config, surroundings: Surroundings) {
 
   return {
     app: createApp({ service, settings: { ...config.http, authToken }, log }),
-    site,
+    environment,
+    services,
     railway,
     github,
     upstream,
@@ -84,18 +111,18 @@ export async function assemble(config: Config, surroundings: Surroundings) {
     log,
     tokenFile,
     /** Checkpoints what is at risk. */
-    save: () => Promise.all([...sites.values()].map(({ channels }) => channels.saveAll())),
+    save: () => Promise.all([...environments.values()].map(({ channels }) => channels.saveAll())),
     close() {
-      for (const { channels } of sites.values()) channels.releaseAll();
+      for (const { channels } of environments.values()) channels.releaseAll();
     },
   };
 }
 
 /** Only the chosen backend's code is loaded. */
-async function loadBackend({ railway: settings, dataDir }: Config, path: string) {
+async function loadBackend({ railway: settings, local }: Config, path: string) {
   if (!settings) {
-    const local = await (await import("../sandbox/local/local.ts")).createLocalBackend({ dataDir, path });
-    return { railway: undefined, backendFor: () => local };
+    const backend = await (await import("../sandbox/local/local.ts")).createLocalBackend({ ...local, path });
+    return { railway: undefined, backendFor: () => backend };
   }
   const railway = (await import("../sandbox/railway/railway.ts")).createRailway(settings);
   const backendFor = async (scope: unknown) => railway.backend(await railway.resolveEnvironment(v.parse(Scope, scope)));

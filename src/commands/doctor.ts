@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
-import type { Config } from "../config.ts";
+import type { Config } from "../config/config.ts";
 import { messageOf, UserError } from "../errors.ts";
 import { onRefusal } from "../github/refusal.ts";
 import { showDuration } from "../report.ts";
-import { parseRepository } from "../repository/name.ts";
+import { parseRepository } from "../repository.ts";
 import type { Product } from "./assemble.ts";
 import { createTrial, IDLE_MINUTES } from "./trial.ts";
 
@@ -55,19 +55,19 @@ export async function doctor(
   const check = async (title: string, work: () => Promise<string>) =>
     !stopping && run(title, () => Promise.race([work().catch(blameStop), cutShort()]));
 
-  const { railway, workspaces, dataDir } = config;
-  say("ok", "Settings", railway ? "the Railway backend" : `the local backend, in ${dataDir}`);
+  const { railway, workspaces, local } = config;
+  say("ok", "Settings", railway ? "the Railway backend" : `the local backend, in ${local.dataDir}`);
   if (workspaces.githubToken) await check("GitHub", () => checkGitHub(config, product));
   else say("off", "GitHub", "Set GITHUB_TOKEN for private repositories, pushing and the github_* tools.");
 
   const projectId = railway?.environmentId ? undefined : railway?.allowedProjects.find((id) => id !== "*");
   const reachable = await check("Backend", async () => {
     const token = await product.railway?.identify();
-    const live = await (await product.site({ projectId })).backend.list();
+    const live = await (await product.environment({ projectId })).backend.list();
     return `${token ? `${token.kind} token, ` : ""}live sandboxes: ${live.length}`;
   });
   if (reachable && !stopping) {
-    const trial = createTrial(await product.site({ projectId }));
+    const trial = createTrial(await product.environment({ projectId }));
     if (railway) say("...", "Sandbox", "The first time, Railway builds the template, which takes minutes.");
     if ((await check("Sandbox", trial.create)) && (await check("Channel", trial.channel))) {
       await check("Toolchain", trial.toolchain);

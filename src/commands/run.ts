@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
-import { parseConfig } from "../config.ts";
-import { adopt } from "../repository/adopt.ts";
+import { parseConfig } from "../config/config.ts";
 import { assemble } from "./assemble.ts";
 import { serve } from "./serve.ts";
 import { stopRequested } from "./signals.ts";
@@ -23,7 +22,8 @@ export async function runCommand(
     if (command === "doctor") {
       return await (await import("./doctor.ts")).doctor(config, product, console.log, stopRequested());
     }
-    console.log(`Sandbox ${id} now holds ${await adopt(await product.site(), id, repository)}.`);
+    const { registry } = await product.environment();
+    console.log(`Sandbox ${id} now holds ${await registry.adopt(id, repository)}.`);
     return 0;
   } finally {
     product.close();

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { getRequestListener } from "@hono/node-server";
-import type { Config } from "../config.ts";
+import type { Config } from "../config/config.ts";
 import { byDeadline } from "../deadline.ts";
 import { hasCode, messageOf, UserError } from "../errors.ts";
-import type { Site } from "../repository/site.ts";
+import type { Registry } from "../registry/registry.ts";
 import { Refusal } from "../sandbox/railway/failures.ts";
-import { quote } from "../shell.ts";
+import { shellWord } from "../shell.ts";
 import { assemble, type Product, type Surroundings } from "./assemble.ts";
 import { stopRequested } from "./signals.ts";
 
@@ -20,20 +20,20 @@ const IDENTIFY_MS = 3000;
 export async function serve(config: Config, surroundings: Surroundings): Promise<void> {
   // Left to grow, V8's young generation keeps some 100 MB of a relayed transfer's garbage.
   process.getBuiltinModule("v8").setFlagsFromString("--semi-space-growth-factor=1");
-  const product = await assemble(config, { ...surroundings, onSite: rescue });
+  const product = await assemble(config, { ...surroundings, onRegistry: rescue });
   const { log } = product;
 
-  function rescue(site: Site, pause = RETRY_MS / 8): void {
-    site.rescue().catch((error) => {
+  function rescue(registry: Registry, pause = RETRY_MS / 8): void {
+    registry.rescue().catch((error) => {
       log("warn", "Sandboxes could not be checked for unsaved work.", { error: messageOf(error) });
       // Each try costs requests, and a sandbox that can never be read must not use them up.
-      if (pause < 120 * RETRY_MS) setTimeout(rescue, pause, site, 2 * pause).unref();
+      if (pause < 120 * RETRY_MS) setTimeout(rescue, pause, registry, 2 * pause).unref();
     });
   }
 
   /** Opening the default environment starts its rescue. */
   function openDefault(): void {
-    product.site().catch((error) => {
+    product.environment().catch((error) => {
       log("warn", "The Railway environment is not known yet.", { error: messageOf(error) });
       setTimeout(openDefault, RETRY_MS).unref();
     });
@@ -68,17 +68,17 @@ export async function serve(config: Config, surroundings: Surroundings): Promise
 }
 
 /** A token that is refused, or names no environment, stops the start. An outage or a rate limit does not. */
-async function checkToken({ railway, site }: Product): Promise<void> {
+async function checkToken({ railway, environment }: Product): Promise<void> {
   const asked = railway?.identify().catch((error) => {
     if (error instanceof Refusal) throw error;
   });
-  if (asked && (await byDeadline(asked, Date.now() + IDENTIFY_MS, () => undefined))) await site();
+  if (asked && (await byDeadline(asked, Date.now() + IDENTIFY_MS, () => undefined))) await environment();
 }
 
 function greeting({ http, host, railway, workspaces }: Config, { tokenFile }: Product, port: number): string {
   const local = ["0.0.0.0", "::"].includes(host) ? "localhost" : host.includes(":") ? `[${host}]` : host;
   const url = `${http.publicUrl ?? `http://${local}:${port}`}/mcp`;
-  const token = tokenFile ? `$(cat ${quote(tokenFile)})` : "$MCP_AUTH_TOKEN";
+  const token = tokenFile ? `$(cat ${shellWord(tokenFile)})` : "$MCP_AUTH_TOKEN";
   const lines = [
     `railway-sandbox-mcp is listening at ${url}`,
     `  Backend: ${railway ? "Railway" : "local (bubblewrap). Set RAILWAY_TOKEN to use Railway."}`,

@@ -3,7 +3,7 @@ import { UserError } from "../errors.ts";
 import { clip, headOf, type Report } from "../report.ts";
 import type { Api } from "./api.ts";
 import { excerptOf } from "./excerpt.ts";
-import { inline, QUOTED, quote } from "./quote.ts";
+import { inline, QUOTED, quote } from "./quoted.ts";
 import { onRefusal } from "./refusal.ts";
 import { CheckRun, Job, Run, Status, under } from "./schemas.ts";
 import { type Check, judge, type Signals, stateOf, type Verdict } from "./verdict.ts";

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { UserError } from "../errors.ts";
 import { BODY_CHARS, headOf, type Report } from "../report.ts";
 import type { Api } from "./api.ts";
-import { inline, QUOTED, quote } from "./quote.ts";
+import { inline, QUOTED, quote } from "./quoted.ts";
 import { onMissing } from "./refusal.ts";
 import { Comment, Issue, Pull, Review, ReviewComment } from "./schemas.ts";
 

@@ -3,7 +3,7 @@ import { UserError } from "../errors.ts";
 import type { Report } from "../report.ts";
 import { type Api, expected } from "./api.ts";
 import { resolveRef, signalReader } from "./checks.ts";
-import { inline } from "./quote.ts";
+import { inline } from "./quoted.ts";
 import { checksObstacle, pullObstacle } from "./readiness.ts";
 import { onMissing, onRefusal } from "./refusal.ts";
 import { Pull, Settings } from "./schemas.ts";

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { UserError } from "../errors.ts";
 import type { Report } from "../report.ts";
 import type { Api } from "./api.ts";
-import { inline } from "./quote.ts";
+import { inline } from "./quoted.ts";
 import { onRefusal } from "./refusal.ts";
 import { Pull, Settings } from "./schemas.ts";
 

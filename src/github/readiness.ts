@@ -1,5 +1,5 @@
-import { quote as shellWord } from "../shell.ts";
-import { inline } from "./quote.ts";
+import { shellWord } from "../shell.ts";
+import { inline } from "./quoted.ts";
 import type { Pull } from "./schemas.ts";
 import { judge, type Signals } from "./verdict.ts";
 

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { UserError } from "../errors.ts";
-import { inline } from "./quote.ts";
+import { inline } from "./quoted.ts";
 
 const Detail = v.union([
   v.string(),

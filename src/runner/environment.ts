@@ -1,4 +1,4 @@
-import { CLAIM_VARIABLE } from "./messages.ts";
+import { CLAIM_VARIABLE } from "../protocol/messages.ts";
 
 /** Nobody is there to answer a pager, an editor or a password prompt. The sandbox's own variables win. */
 const UNATTENDED = {

@@ -1,27 +1,14 @@
-import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { UserError } from "../errors.ts";
-import { type Place, STATE_DIR } from "./messages.ts";
+import { type Place, STATE_DIR } from "../protocol/messages.ts";
+import { checkUnsealed } from "./seal.ts";
 import { readIfThere } from "./state.ts";
 
 export const JOURNAL = `${STATE_DIR}/journal`;
 
-/** In memory, so that no checkpoint or fork holds it. */
-const SEAL = "/dev/shm/sandbox-seal";
-/** A seal runs out, in case its server dies before the sandbox does. */
-const SEAL_MS = 60_000;
-
-export const isSealed = () => Date.now() - (statSync(SEAL, { throwIfNoEntry: false })?.mtimeMs ?? 0) < SEAL_MS;
-
-export function setSealed(sealed: boolean): void {
-  mkdirSync("/dev/shm", { recursive: true });
-  if (sealed) writeFileSync(SEAL, "");
-  else rmSync(SEAL, { force: true });
-}
-
 /** Call it under the lock that the change takes. */
 export function checkWritable(place: Place | undefined): void {
-  if (isSealed())
-    throw new UserError("Nothing was done: the sandbox is being destroyed. See sandbox_list in a minute.");
+  checkUnsealed();
   checkBranch(place);
 }
 

@@ -1,8 +1,8 @@
+import { createFrameReader, GREETING } from "../protocol/frames.ts";
+import type { Envelope, Operation, RelayResponse } from "../protocol/messages.ts";
+import { createPeer, type Packet } from "../protocol/peer.ts";
 import { explainFailure } from "./failure.ts";
-import type { Envelope, Operation, RelayResponse } from "./messages.ts";
 import { createOperations } from "./operations.ts";
-import { createFrameReader, GREETING } from "./wire/frames.ts";
-import { createPeer, type Packet } from "./wire/peer.ts";
 
 /** The server speaks at least every five minutes, so after this long the socket is half-open. */
 const SILENCE_MS = 15 * 60_000;
@@ -21,9 +21,10 @@ const peer = createPeer({
 });
 
 async function perform<Name extends Operation>(name: Name, envelope: Envelope<Name>, note: (text: string) => void) {
-  const { request, place, withinMs } = envelope;
+  const { request, place, withinMs, ageMs } = envelope;
   try {
-    return { value: await operations[name](request, { place, deadline: Date.now() + withinMs, note }) };
+    const context = { place, deadline: Date.now() + withinMs, askedAt: Date.now() - ageMs, note };
+    return { value: await operations[name](request, context) };
   } catch (error) {
     throw explainFailure(error);
   }

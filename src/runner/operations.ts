@@ -1,6 +1,7 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import { UserError } from "../errors.ts";
+import type { Requests } from "../protocol/messages.ts";
+import { unsavedWork } from "../workspace/git/unsaved.ts";
+import { createAttachment } from "./attachment.ts";
 import { commandEnvironment, type Environment } from "./environment.ts";
 import { editFile } from "./files/edit.ts";
 import { listFiles } from "./files/list.ts";
@@ -10,32 +11,22 @@ import { readFile } from "./files/read.ts";
 import { search } from "./files/search.ts";
 import { writeFile } from "./files/write.ts";
 import { runGit } from "./git.ts";
-import { checkBranch, checkWritable, isSealed, isSwitching, setSealed } from "./guard.ts";
-import { type Caller, createJobs } from "./jobs/jobs.ts";
-import { summarise } from "./jobs/show.ts";
-import { findJob, jobIds } from "./jobs/store.ts";
+import { checkBranch, checkWritable, isSwitching } from "./guard.ts";
+import type { Context, Handler, Handlers } from "./handlers.ts";
+import { createJobs } from "./jobs/jobs.ts";
+import { findJob } from "./jobs/store.ts";
+import { createLifecycle } from "./lifecycle.ts";
 import { createFileLock } from "./lock.ts";
-import { CLAIM_VARIABLE, type Operation, type Place, type Replies, type Requests } from "./messages.ts";
 import type { AskServer } from "./relay/listener.ts";
-import { createSetup } from "./setup.ts";
-import { MARKER, markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
-
-const HOME = "/root";
-
-export interface Context extends Caller {
-  place: Place | undefined;
-}
-
-type Handler<Request, Reply> = (request: Request, context: Context) => Reply | Promise<Reply>;
-export type Operations = { [Name in Operation]: Handler<Requests[Name], Replies[Name]> };
+import { HOME, markChanged } from "./state.ts";
 
 const cwdOf = ({ place }: Context) => place?.worktree ?? HOME;
 
-export function createOperations(own: Environment, askServer: AskServer): Operations {
+export function createOperations(own: Environment, askServer: AskServer): Handlers {
   const env = commandEnvironment(own);
   const lock = createFileLock(HOME);
   const jobs = createJobs(env);
-  const setup = createSetup(askServer);
+  const attachment = createAttachment(askServer);
 
   /** Waits out a branch switch, and otherwise takes no lock. */
   const guarded =
@@ -64,20 +55,14 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
     return runGit(
       request,
       context.place,
-      { lock, jobs, check, env: { ...env, SANDBOX_RELAY: setup.ensure() } },
+      { lock, jobs, check, env: { ...env, SANDBOX_RELAY: attachment.ensure() } },
       context,
     );
   }
 
   return {
-    ping: () => null,
-    identify: () => ({ marker: readIfThere(MARKER)?.slice(0, 8192) ?? null, claim: own[CLAIM_VARIABLE] ?? null }),
-    writeMarker(text) {
-      replaceFile(MARKER, text);
-      markChanged();
-      return null;
-    },
-    attach: setup.attach,
+    ...createLifecycle({ own, jobs, drain: (deadline) => lock(deadline, () => {}) }),
+    attach: attachment.attach,
 
     readFile: reading(readFile),
     listFiles: reading(listFiles),
@@ -90,7 +75,7 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
       const start = async () => {
         if (findJob(request.jobId)) return;
         checkWritable(context.place);
-        setup.ensure();
+        attachment.ensure();
         await jobs.start(request, resolvePath(request.cwd ?? ".", cwdOf(context)));
         markChanged();
       };
@@ -100,28 +85,9 @@ export function createOperations(own: Environment, askServer: AskServer): Operat
     jobOutput: guarded(jobs.output),
     jobControl: guarded((request, context) => jobs.control(request, context).finally(markChanged)),
     listJobs: guarded(jobs.list),
-    lostJobs: jobs.lostTo,
 
     inspect,
     git: (request, context) => inspect(request, context, checkWritable).finally(markChanged),
-    seal: (sealed, context) =>
-      lock(context.deadline, () => {
-        checkBranch(context.place);
-        setSealed(sealed);
-        // Its checkpoint is about to go, so it needs a new one if it lives on.
-        markChanged();
-        return jobs.working().map(summarise);
-      }),
-
-    activity({ last }) {
-      const busy = jobs.working().length > 0;
-      if (busy || (last && jobIds().length > 0)) markChanged();
-      return { busy, unsaved: isSealed() ? null : unsavedVersion() };
-    },
-    sync: () => promisify(execFile)("sync", ["--file-system", HOME]).then(() => null),
-    markSaved(version) {
-      markSaved(version);
-      return null;
-    },
+    unsavedWork: (worktree, context) => unsavedWork((request) => inspect(request, { ...context, place: { worktree } })),
   };
 }

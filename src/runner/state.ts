@@ -11,8 +11,9 @@ import {
 } from "node:fs";
 import { dirname } from "node:path";
 import { hasCode } from "../errors.ts";
-import { STATE_DIR } from "./messages.ts";
+import { STATE_DIR } from "../protocol/messages.ts";
 
+export const HOME = "/root";
 export const MARKER = `${STATE_DIR}/repository.json`;
 export const CHANGED = `${STATE_DIR}/changed`;
 const SAVED = `${STATE_DIR}/saved`;

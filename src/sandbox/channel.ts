@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import { hasCode, messageOf, UserError } from "../errors.ts";
-import type { Envelope, Operation, Place, Replies, Requests } from "../runner/messages.ts";
-import { createFrameReader } from "../runner/wire/frames.ts";
-import { createPeer, type Packet } from "../runner/wire/peer.ts";
+import { createFrameReader } from "../protocol/frames.ts";
+import type { Envelope, Operation, Place, Requests } from "../protocol/messages.ts";
+import { createPeer, type Packet } from "../protocol/peer.ts";
+import { REPLIES, type Replies } from "../protocol/replies.ts";
 import type { Backend, Pipe, SandboxInfo } from "./backend.ts";
-import { REPLIES } from "./replies.ts";
 
 const START_MS = 15_000;
 /** The runner stops waiting this long before the deadline, so that its answer still arrives. */
@@ -18,6 +18,7 @@ const SILENT_PULSES = 6;
 export interface CallOptions {
   /** Epoch milliseconds. */
   deadline: number;
+  startedAt?: number | undefined;
   place?: Place | undefined;
   onNote?: ((text: string) => void) | undefined;
 }
@@ -96,7 +97,8 @@ export async function openChannel(id: string, parts: ChannelParts, withoutProfil
 
   async function call<Name extends Operation>(name: Name, request: Requests[Name], options: CallOptions) {
     const ms = options.deadline - Date.now();
-    const envelope: Envelope<Name> = { request, place: options.place, withinMs: ms - RETURN_MS };
+    const ageMs = Date.now() - (options.startedAt ?? Date.now());
+    const envelope: Envelope<Name> = { request, place: options.place, withinMs: ms - RETURN_MS, ageMs };
     const { reply, abort } = peer.call(name, { value: envelope }, options.onNote);
     const late = () => abort(new UserError(`Sandbox ${id} did not answer in time.`, "dropped"));
     const timer = setTimeout(late, ms);

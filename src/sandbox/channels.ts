@@ -1,7 +1,7 @@
 import { hasCode, UserError } from "../errors.ts";
 import type { Log } from "../log.ts";
-import type { Attachment, Operation, Requests } from "../runner/messages.ts";
-import type { Packet } from "../runner/wire/peer.ts";
+import type { Attachment, Operation, Requests } from "../protocol/messages.ts";
+import type { Packet } from "../protocol/peer.ts";
 import type { Backend, SandboxInfo } from "./backend.ts";
 import { type CallOptions, type Channel, openChannel } from "./channel.ts";
 import { deliver } from "./deliver.ts";

@@ -1,6 +1,6 @@
 import { byDeadline } from "../deadline.ts";
 import { hasCode, UserError } from "../errors.ts";
-import type { Operation } from "../runner/messages.ts";
+import type { Operation } from "../protocol/messages.ts";
 
 const ATTEMPTS = 3;
 /** With less time than this left, a call is not sent. */

@@ -1,5 +1,6 @@
 import { hasCode, messageOf } from "../errors.ts";
-import type { Operation, Replies, Requests } from "../runner/messages.ts";
+import type { Operation, Requests } from "../protocol/messages.ts";
+import type { Replies } from "../protocol/replies.ts";
 import type { Backend, SandboxInfo } from "./backend.ts";
 import { scheduleFor } from "./lifecycle.ts";
 
@@ -36,7 +37,7 @@ export function createKeeper({
   onIdle,
 }: KeeperParts): Keeper {
   const schedule = scheduleFor(info.idleTimeoutMinutes);
-  const sleepsInto = () => (schedule.heartbeat === undefined ? undefined : checkpointName());
+  const automaticCheckpoint = () => (schedule.heartbeat === undefined ? undefined : checkpointName());
   const ticker = setInterval(tick, schedule.look * minuteMs).unref();
   let lastBeat = Date.now();
   let lastUse = Date.now();
@@ -85,7 +86,7 @@ export function createKeeper({
   }
 
   async function look(last: boolean): Promise<void> {
-    const name = sleepsInto();
+    const name = automaticCheckpoint();
     const lookedAt = Date.now();
     const wasIdle = !inUse();
     try {
@@ -129,7 +130,7 @@ export function createKeeper({
       beatTimer = undefined;
     },
     async save() {
-      if (!sleepsInto()) return;
+      if (!automaticCheckpoint()) return;
       await looking;
       await tick(true);
     },

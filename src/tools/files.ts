@@ -1,10 +1,6 @@
 import * as v from "valibot";
-import type { Site } from "../repository/site.ts";
-import { ask } from "../repository/workspace.ts";
 import { described, Flag, NonEmpty, Payload, SandboxRef, Word, wholeNumber } from "./arguments.ts";
-import { toolsUsing } from "./tool.ts";
-
-const defineTool = toolsUsing<Site>();
+import { defineTool } from "./services.ts";
 
 const Glob = v.optional(described(Word, "Like *.ts or src/**/*.{js,ts}"));
 
@@ -20,8 +16,10 @@ const readFile = defineTool({
     startLine: v.optional(described(wholeNumber(0), "From 1")),
     lineCount: v.optional(wholeNumber(1)),
   },
-  run: ({ sandbox, startLine, ...request }, site, call) =>
-    ask(site, sandbox, call, "readFile", { ...request, startLine: startLine || undefined }),
+  async run({ sandbox, startLine, ...request }, { workspaces }) {
+    const workspace = await workspaces.open(sandbox);
+    return workspace.call("readFile", { ...request, startLine: startLine || undefined });
+  },
 });
 
 const writeFile = defineTool({
@@ -35,7 +33,10 @@ const writeFile = defineTool({
     encoding: v.optional(v.picklist(["utf8", "base64"])),
     executable: Flag,
   },
-  run: ({ sandbox, ...request }, site, call) => ask(site, sandbox, call, "writeFile", request),
+  async run({ sandbox, ...request }, { workspaces }) {
+    const workspace = await workspaces.open(sandbox);
+    return workspace.call("writeFile", request);
+  },
 });
 
 const Edit = v.strictObject({ oldText: Payload, newText: Payload, replaceAll: Flag });
@@ -47,7 +48,10 @@ const editFile = defineTool({
     "indentation included, unless replaceAll. Returns a short diff.",
   effect: "overwrite",
   input: { sandbox: SandboxRef, path: NonEmpty, edits: v.pipe(v.array(Edit), v.nonEmpty("cannot be empty")) },
-  run: ({ sandbox, ...request }, site, call) => ask(site, sandbox, call, "editFile", request),
+  async run({ sandbox, ...request }, { workspaces }) {
+    const workspace = await workspaces.open(sandbox);
+    return workspace.call("editFile", request);
+  },
 });
 
 const applyPatch = defineTool({
@@ -58,7 +62,10 @@ const applyPatch = defineTool({
     '*** End Patch\nTo rename, put "*** Move to: path" after the Update line.',
   effect: "overwrite",
   input: { sandbox: SandboxRef, patch: Payload },
-  run: ({ sandbox, ...request }, site, call) => ask(site, sandbox, call, "applyPatch", request),
+  async run({ sandbox, ...request }, { workspaces }) {
+    const workspace = await workspaces.open(sandbox);
+    return workspace.call("applyPatch", request);
+  },
 });
 
 const listFiles = defineTool({
@@ -66,7 +73,10 @@ const listFiles = defineTool({
   description: "List the files under a path, at any depth, leaving out those that git ignores.",
   effect: "read",
   input: { sandbox: SandboxRef, path: v.optional(Word), glob: Glob },
-  run: ({ sandbox, ...request }, site, call) => ask(site, sandbox, call, "listFiles", request),
+  async run({ sandbox, ...request }, { workspaces }) {
+    const workspace = await workspaces.open(sandbox);
+    return workspace.call("listFiles", request);
+  },
 });
 
 const search = defineTool({
@@ -82,7 +92,10 @@ const search = defineTool({
     ignoreCase: Flag,
     context: v.optional(described(wholeNumber(0, 50), "Lines around each match, at most 50")),
   },
-  run: ({ sandbox, ...request }, site, call) => ask(site, sandbox, call, "search", request),
+  async run({ sandbox, ...request }, { workspaces }) {
+    const workspace = await workspaces.open(sandbox);
+    return workspace.call("search", request);
+  },
 });
 
 export const fileTools = [readFile, writeFile, editFile, applyPatch, listFiles, search];

@@ -6,7 +6,7 @@ import { postComment } from "../github/comments.ts";
 import { listIssues, readIssue } from "../github/issues.ts";
 import { MERGE_METHODS, mergePull } from "../github/merge.ts";
 import { savePull } from "../github/pulls.ts";
-import { allowedRepository, parseBranch, type RepositoryRules, withoutRemote } from "../repository/name.ts";
+import { allowedRepository, parseBranch, type RepositoryRules, withoutRemote } from "../repository.ts";
 import {
   DEFAULT_WAIT_SECONDS,
   described,

@@ -1,8 +1,6 @@
 import { randomInt } from "node:crypto";
 import * as v from "valibot";
 import { UserError } from "../errors.ts";
-import type { Site } from "../repository/site.ts";
-import { ask } from "../repository/workspace.ts";
 import {
   DEFAULT_WAIT_SECONDS,
   described,
@@ -14,12 +12,10 @@ import {
   Word,
   wholeNumber,
 } from "./arguments.ts";
-import { toolsUsing } from "./tool.ts";
+import { defineTool } from "./services.ts";
 
 /** Long enough to show that it started, or why it did not. */
 const SERVICE_WAIT_SECONDS = 3;
-
-const defineTool = toolsUsing<Site>();
 
 const Cursor = v.optional(described(wholeNumber(0), "From an earlier result, to get only what is new"));
 const VariableName = v.pipe(v.string(), v.regex(/^[A-Za-z_]\w*$/, "is not a variable's name"));
@@ -46,10 +42,11 @@ const exec = defineTool({
     waitSeconds: WaitSeconds,
     timeoutSeconds: v.optional(described(wholeNumber(1, 86_400), "Default 1800, at most 86400")),
   },
-  run({ sandbox, command, waitSeconds, ...rest }, site, call) {
+  async run({ sandbox, command, waitSeconds, ...rest }, { workspaces }) {
     const usualWait = rest.service || rest.interactive ? SERVICE_WAIT_SECONDS : DEFAULT_WAIT_SECONDS;
     const job = { jobId: newJobId(), command: command.replaceAll("\r\n", "\n"), waitSeconds: waitSeconds ?? usualWait };
-    return ask(site, sandbox, call, "exec", { ...rest, ...job });
+    const workspace = await workspaces.open(sandbox);
+    return workspace.call("exec", { ...rest, ...job });
   },
 });
 
@@ -59,10 +56,11 @@ const output = defineTool({
     "Wait up to waitSeconds for a job to end, then return its status and output. With no jobId, list recent jobs.",
   effect: "read",
   input: { sandbox: SandboxRef, jobId: v.optional(NonEmpty), cursor: Cursor, waitSeconds: WaitSeconds },
-  run: ({ sandbox, jobId, cursor, waitSeconds = DEFAULT_WAIT_SECONDS }, site, call) =>
-    jobId === undefined
-      ? ask(site, sandbox, call, "listJobs", null)
-      : ask(site, sandbox, call, "jobOutput", { jobId, cursor, waitSeconds }),
+  async run({ sandbox, jobId, cursor, waitSeconds = DEFAULT_WAIT_SECONDS }, { workspaces }) {
+    const workspace = await workspaces.open(sandbox);
+    if (jobId === undefined) return workspace.call("listJobs", null);
+    return workspace.call("jobOutput", { jobId, cursor, waitSeconds });
+  },
 });
 
 const control = defineTool({
@@ -77,11 +75,12 @@ const control = defineTool({
     stop: Flag,
     cursor: Cursor,
   },
-  run({ sandbox, ...request }, site, call) {
+  async run({ sandbox, ...request }, { workspaces }) {
     if (Boolean(request.stop) === Boolean(request.input || request.closeInput)) {
       throw new UserError("Pass input or closeInput, or else stop: true. To only read, use sandbox_job_output.");
     }
-    return ask(site, sandbox, call, "jobControl", request);
+    const workspace = await workspaces.open(sandbox);
+    return workspace.call("jobControl", request);
   },
 });
 

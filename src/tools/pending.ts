@@ -2,7 +2,7 @@ import { byDeadline } from "../deadline.ts";
 import { UserError } from "../errors.ts";
 import type { Call } from "../mcp/types.ts";
 import { type Report, showReport } from "../report.ts";
-import type { Slow, ToolCall } from "./tool.ts";
+import type { Slow } from "./tool.ts";
 
 const LONGEST_MS = 60 * 60_000;
 const KEPT_MS = 10 * 60_000;
@@ -20,7 +20,7 @@ interface Task {
   unseen?: { at: number; report?: Report };
 }
 
-type Work = (call: ToolCall) => Promise<Report>;
+type Work = (call: Call, ms: number) => Promise<Report>;
 
 /** `earlier` is the unseen result of the same call, which was too old to hand over. */
 function start(work: Work, caller: Call, earlier: Report | undefined): Task {
@@ -29,9 +29,9 @@ function start(work: Work, caller: Call, earlier: Report | undefined): Task {
     state.step = step;
     state.caller.progress(step);
   };
-  const call = { deadline: Date.now() + LONGEST_MS, signal: new AbortController().signal, progress };
+  const call = { signal: new AbortController().signal, progress };
   const notice = earlier?.fields.notice;
-  const result = work(call).then(
+  const result = work(call, LONGEST_MS).then(
     (report) => (notice ? { ...report, fields: { notice, ...report.fields } } : report),
     (error) => {
       if (!earlier || !(error instanceof UserError)) throw error;

@@ -1,14 +1,10 @@
 import * as v from "valibot";
-import { commitChanges } from "../repository/git/commit.ts";
-import { showDiff } from "../repository/git/diff.ts";
-import { prepare } from "../repository/prepare.ts";
-import { push } from "../repository/push.ts";
-import type { Site } from "../repository/site.ts";
-import { inWorktree } from "../repository/workspace.ts";
+import { commitChanges } from "../workspace/git/commit.ts";
+import { showDiff } from "../workspace/git/diff.ts";
+import { prepare } from "../workspace/prepare.ts";
+import { push } from "../workspace/push.ts";
 import { CREATION_OPTIONS, described, Flag, HandleRef, NonEmpty, RepositoryRef, Word } from "./arguments.ts";
-import { toolsUsing } from "./tool.ts";
-
-const defineTool = toolsUsing<Site>();
+import { defineTool } from "./services.ts";
 
 const prepareTool = defineTool({
   name: "repository_prepare",
@@ -27,7 +23,7 @@ const prepareTool = defineTool({
     stopJobs: v.optional(described(v.boolean(), "Stop jobs that would block the switch")),
     ...CREATION_OPTIONS,
   },
-  run: (input, site, call) => prepare(site, input, call),
+  run: (input, services, call) => prepare(input, services, call.progress),
 });
 
 const diffTool = defineTool({
@@ -37,10 +33,13 @@ const diffTool = defineTool({
   effect: "read",
   slow: "rerun",
   input: { sandbox: HandleRef, against: v.optional(v.picklist(["HEAD", "base"])), path: v.optional(Word) },
-  run: ({ sandbox, ...options }, site, call) =>
-    inWorktree(site, sandbox, call, (workspace, { branch }) =>
-      showDiff((request) => workspace.call("inspect", request), { branch, ...options }),
-    ),
+  async run({ sandbox, ...options }, { workspaces }) {
+    const {
+      workspace,
+      handle: { branch },
+    } = await workspaces.openBranch(sandbox);
+    return showDiff((request) => workspace.call("inspect", request), { branch, ...options });
+  },
 });
 
 const commitTool = defineTool({
@@ -49,10 +48,13 @@ const commitTool = defineTool({
   effect: "add",
   slow: "recent",
   input: { sandbox: HandleRef, message: NonEmpty, paths: v.optional(v.array(NonEmpty)) },
-  run: ({ sandbox, ...options }, site, call) =>
-    inWorktree(site, sandbox, call, (workspace, { branch }) =>
-      commitChanges((request) => workspace.call("git", request), { branch, ...options }),
-    ),
+  async run({ sandbox, ...options }, { workspaces }) {
+    const {
+      workspace,
+      handle: { branch },
+    } = await workspaces.openBranch(sandbox);
+    return commitChanges((request) => workspace.call("git", request), { branch, ...options });
+  },
 });
 
 const pushTool = defineTool({
@@ -64,8 +66,7 @@ const pushTool = defineTool({
   openWorld: true,
   slow: "rerun",
   input: { sandbox: HandleRef, force: Flag },
-  run: ({ sandbox, force }, site, call) =>
-    inWorktree(site, sandbox, call, (workspace, handle) => push(site, workspace, handle, force)),
+  run: ({ sandbox, force = false }, services) => push(sandbox, force, services),
 });
 
 export const repositoryTools = [prepareTool, diffTool, commitTool, pushTool];

@@ -1,19 +1,16 @@
 import * as v from "valibot";
-import { destroy } from "../repository/destroy.ts";
-import { listSandboxes } from "../repository/listing.ts";
-import { createScratch, manageCheckpoint } from "../repository/scratch.ts";
-import type { Site } from "../repository/site.ts";
+import { destroy } from "../workspace/destroy.ts";
+import { listSandboxes } from "../workspace/listing.ts";
+import { createScratch, manageCheckpoint } from "../workspace/scratch.ts";
 import { CREATION_OPTIONS, described, Flag, NonEmpty, SandboxRef } from "./arguments.ts";
-import { toolsUsing } from "./tool.ts";
-
-const defineTool = toolsUsing<Site>();
+import { defineTool } from "./services.ts";
 
 const list = defineTool({
   name: "sandbox_list",
   description: "List live sandboxes, with their age and repository, and checkpoints.",
   effect: "read",
   input: {},
-  run: (_input, site) => listSandboxes(site),
+  run: (_input, services) => listSandboxes(services),
 });
 
 const create = defineTool({
@@ -28,7 +25,7 @@ const create = defineTool({
     forkOf: v.optional(described(NonEmpty, "Handle or sandbox id")),
     ...CREATION_OPTIONS,
   },
-  run: (input, site, call) => createScratch(site, input, call),
+  run: createScratch,
 });
 
 const checkpoint = defineTool({
@@ -45,7 +42,7 @@ const checkpoint = defineTool({
     delete: Flag,
     discardWork: v.optional(described(v.boolean(), "Lets delete remove an automatic one")),
   },
-  run: (input, site, call) => manageCheckpoint(site, input, call),
+  run: manageCheckpoint,
 });
 
 const remove = defineTool({
@@ -56,7 +53,7 @@ const remove = defineTool({
   effect: "overwrite",
   slow: "recent",
   input: { sandbox: SandboxRef, discardWork: Flag },
-  run: ({ sandbox, discardWork = false }, site, call) => destroy(site, sandbox, discardWork, call),
+  run: ({ sandbox, discardWork = false }, services) => destroy(sandbox, discardWork, services),
 });
 
 export const sandboxTools = [list, create, checkpoint, remove];

@@ -26,7 +26,7 @@ export interface Serving<Services> {
   pending: Pending;
   /** Arguments that every tool of the group takes, which choose its services. */
   scope: v.ObjectEntries;
-  services(scope: Record<string, unknown>): Services | Promise<Services>;
+  services(scope: Record<string, unknown>, call: ToolCall): Services | Promise<Services>;
   redact(text: string): string;
   log: Log;
 }
@@ -52,18 +52,37 @@ function tooLate(): never {
 
 /** A class, so that `signal` stays lazy at no cost for each call. */
 class TimedCall implements ToolCall {
+  readonly startedAt = Date.now();
   readonly deadline: number;
+  notices: string[] = [];
   readonly progress: Call["progress"];
   readonly #call: Call;
 
   constructor(call: Call, ms: number) {
-    this.deadline = Date.now() + ms;
+    this.deadline = this.startedAt + ms;
     this.progress = call.progress;
     this.#call = call;
   }
 
   get signal(): AbortSignal {
     return this.#call.signal;
+  }
+
+  notify(notice: string): void {
+    if (!this.notices.includes(notice)) this.notices.push(notice);
+  }
+}
+
+/** Runs a tool, and adds what the call was told on its way to the outcome. */
+async function withNotices({ notices }: TimedCall, run: () => Promise<Report>): Promise<Report> {
+  try {
+    const report = await run();
+    if (notices.length === 0) return report;
+    const notice = [...notices, report.fields.notice].filter(Boolean).join(" ");
+    return { ...report, fields: { ...report.fields, notice } };
+  } catch (error) {
+    if (notices.length === 0 || !(error instanceof UserError)) throw error;
+    throw new UserError(`${error.message}\n\nNotice: ${notices.join(" ")}`, error.code);
   }
 }
 
@@ -75,16 +94,16 @@ export function serveTool<Services>(tool: Tool<Services>, serving: Serving<Servi
 
   function perform(args: Record<string, unknown>, call: Call): Promise<Report> {
     const all = parse(args);
-    const work = async (toolCall: ToolCall) => {
+    const work = (from: Call, ms: number) => {
+      const timed = new TimedCall(from, ms);
       const input = { ...all };
       for (const key in scope) delete input[key];
-      return tool.run(input, await serving.services(all), toolCall);
+      return withNotices(timed, async () => tool.run(input, await serving.services(all, timed), timed));
     };
     const key = slow && name + JSON.stringify(all);
     if (tool.effect !== "read") pending.onChange(key);
     if (slow && key) return pending.run(key, slow, call, work);
-    const timed = new TimedCall(call, serving.answerMs);
-    return byDeadline(work(timed), timed.deadline + GRACE_MS, tooLate);
+    return byDeadline(work(call, serving.answerMs), Date.now() + serving.answerMs + GRACE_MS, tooLate);
   }
 
   function failed(error: unknown, call: Call): { outcome: string; result: ToolResult } {

@@ -18,6 +18,9 @@ export type Effect = "read" | "add" | "overwrite";
 export type Slow = "collect" | "recent" | "rerun";
 
 export interface ToolCall extends Call {
+  readonly startedAt: number;
+  /** Adds a `notice` to the result or the error. */
+  notify(notice: string): void;
   /** When the answer is due, in epoch milliseconds. */
   readonly deadline: number;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { inline, quote } from "../../src/github/quote.ts";
+import { inline, quote } from "../../src/github/quoted.ts";
 import { seeded } from "../support/random.ts";
 import { SHOP, setUp } from "./setup.ts";
 

@@ -44,7 +44,6 @@ describe.each(BACKENDS)("branches on the %s backend", (backend) => {
       sandbox_read_file: { path: "README.md" },
       repository_commit: { message: "m" },
       repository_push: {},
-      sandbox_destroy: { discardWork: true },
     };
     for (const [name, args] of Object.entries(calls)) {
       expect(await server.refusal(name, { sandbox: mine, ...args })).toMatch(/branch theirs.*is safe.*ask the user/);

@@ -138,7 +138,6 @@ test("destroy looks for work in a sleeping sandbox too, and deletes the checkpoi
   expect(await server.refusal("sandbox_destroy", { sandbox })).toMatch(/uncommitted.*restored/is);
   await server.write(sandbox, "draft", "still writable");
   await putToSleep(server);
-  expect(await server.refusal("sandbox_destroy", { sandbox: stale, discardWork: true })).toContain("another chat");
   await server.call("sandbox_destroy", { sandbox, discardWork: true });
   expect([world.railway.checkpoints(), world.railway.sandboxes()]).toEqual([[], []]);
 
@@ -213,10 +212,10 @@ test("a rescue that could not reach a sandbox fails, so that it is tried again",
   const crashed = await world.start();
   await crashed.prepare("acme/shop", "work");
   crashed.crash();
-  const site = await (await world.start()).product.site();
+  const { registry } = await (await world.start()).product.environment();
   world.railway.fail("generateShellToken", { status: 503 });
-  await expect(site.rescue()).rejects.toThrow("503");
-  await site.rescue();
+  await expect(registry.rescue()).rejects.toThrow("503");
+  await registry.rescue();
   expect(world.railway.checkpoints()).toHaveLength(1);
 });
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { UserError } from "../../src/errors.ts";
-import { GREETING } from "../../src/runner/wire/frames.ts";
+import { GREETING } from "../../src/protocol/frames.ts";
 import { createChannels } from "../../src/sandbox/channels.ts";
 
 const JOB = { jobId: "one", command: "true", waitSeconds: 0 };

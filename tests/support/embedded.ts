@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { assemble } from "../../src/commands/assemble.ts";
-import { parseConfig } from "../../src/config.ts";
+import { parseConfig } from "../../src/config/config.ts";
 import { connect } from "./client.ts";
 import { startGitHub } from "./github/server.ts";
 import { createFakeRailway } from "./railway/fake.ts";

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { siteTools } from "../../src/commands/assemble.ts";
+import { sandboxSideTools } from "../../src/commands/assemble.ts";
 import { UserError } from "../../src/errors.ts";
 import { inputParser } from "../../src/tools/input.ts";
 import { seeded } from "../support/random.ts";
 
-const parse = (name, args) => inputParser(siteTools.find((tool) => tool.name === name).input)(args);
+const parse = (name, args) => inputParser(sandboxSideTools.find((tool) => tool.name === name).input)(args);
 const EDIT = { oldText: "a", newText: "" };
 
 test.each([
@@ -48,7 +48,7 @@ test("an error shows the shape of the arguments", () => {
 test("any arguments are either read or refused in a few lines", () => {
   for (let seed = 0; seed < 1000; seed++) {
     const random = seeded(seed);
-    const tool = random.pick(siteTools);
+    const tool = random.pick(sandboxSideTools);
     const keys = [...Object.keys(tool.input), "oldText", "constructor", "__proto__"];
     const record = (depth) => Object.fromEntries(random.list(0, 4, () => [random.pick(keys), value(depth)]));
     const value = (depth) =>

@@ -1,5 +1,5 @@
+import type { FileOperation } from "../../protocol/files.ts";
 import { clip } from "../../report.ts";
-import type { FileOperation } from "../messages.ts";
 import { type Change, diffLines } from "./change.ts";
 import { createPace, type Pace } from "./pace.ts";
 import { realPath, resolvePath } from "./paths.ts";

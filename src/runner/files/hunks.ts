@@ -1,10 +1,10 @@
 import { UserError } from "../../errors.ts";
+import { findBlocks, overlaps, prefer } from "./blocks.ts";
 import { applyChanges, type Change, type DiffLine } from "./change.ts";
 import { ambiguous, findMatches, MOST_MATCHES, type Span } from "./match.ts";
 import { missed } from "./nearest.ts";
 import type { Pace } from "./pace.ts";
 import type { Hunk } from "./parse-patch.ts";
-import { findScopes, overlaps, prefer } from "./scope.ts";
 import { stretchesOf } from "./stretch.ts";
 import { lineEnd, lineNumbers, lineStart, skipLines, withFinalNewline, withoutBom, withoutEnding } from "./text.ts";
 
@@ -60,9 +60,9 @@ function choose(text: string, places: Change[][], nameOf: (index: number) => str
 
 /** Every place where the hunk could go, without its trailing context, which the next hunk may share. */
 async function placesOf(text: string, hunk: Hunk, name: string, pace: Pace, within?: Span): Promise<Change[]> {
-  const scopes = await findScopes(text, hunk.headers, pace);
+  const blocks = await findBlocks(text, hunk.headers, pace);
   let { lines } = hunk;
-  let spans = oldTextOf(lines) === "" ? insertions(text, hunk, scopes) : await findLines(text, lines, pace, within);
+  let spans = oldTextOf(lines) === "" ? insertions(text, hunk, blocks) : await findLines(text, lines, pace, within);
   if (spans.length === 0) {
     // Blank context at the end is often only a gap before the next hunk, or the file's last line end.
     lines = lines.slice(0, lines.findLastIndex(({ sign, text }) => sign !== " " || /[^ \t\r\n]/.test(text)) + 1);
@@ -76,15 +76,15 @@ async function placesOf(text: string, hunk: Hunk, name: string, pace: Pace, with
     spans = prefer(spans, ({ start }) => start === stated);
   }
   if (hunk.atEnd) spans = prefer(spans, ({ end }) => end === text.length);
-  const scopeStart = scopes[0]?.start ?? -1;
-  const below = spans.filter(({ end }) => end > scopeStart);
+  const blockStart = blocks[0]?.start ?? -1;
+  const below = spans.filter(({ end }) => end > blockStart);
   if (below.length === 0) {
     const [line] = lineNumbers(text, [spans[0]?.start ?? 0]);
     throw new UserError(
       `${name} matches at line ${line}, above its "@@" line. Nothing was changed. Correct that line.`,
     );
   }
-  spans = prefer(below, overlaps(scopes));
+  spans = prefer(below, overlaps(blocks));
   if (spans.length > MOST_PLACES) throw ambiguous(name, text, spans, ADVICE);
 
   const lastChange = lines.findLastIndex(({ sign }) => sign !== " ");
@@ -112,8 +112,8 @@ async function findLines(text: string, lines: DiffLine[], pace: Pace, within: Sp
 }
 
 /** Added lines with no context go where their numbers say, or under their header, or at the end. */
-function insertions(text: string, hunk: Hunk, scopes: Span[]): Span[] {
-  let offsets = scopes.map(({ start }) => lineEnd(text, start));
+function insertions(text: string, hunk: Hunk, blocks: Span[]): Span[] {
+  let offsets = blocks.map(({ start }) => lineEnd(text, start));
   if (hunk.line !== undefined) offsets = [skipLines(text, 0, hunk.line - 1)];
   if (hunk.atEnd || isBare(hunk)) offsets = [text.length];
   return offsets.map((start) => ({ start, end: start }));

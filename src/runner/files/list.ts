@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
-import type { FileOperation } from "../messages.ts";
+import type { FileOperation } from "../../protocol/files.ts";
+import { collectLines, findTarget, findWorktree, type Output, showPath, type Target } from "./collect.ts";
 import { streamGit } from "./git.ts";
 import { globsWithin, pathspecs } from "./globs.ts";
 import { isOnDisk } from "./paths.ts";
-import { findTarget, findWorktree, type Output, showPath, survey, type Target } from "./survey.ts";
 import { decode } from "./text.ts";
 
 const NOTHING =
@@ -14,7 +14,7 @@ const NOTHING =
 export const listFiles: FileOperation<"listFiles"> = async (request, cwd) => {
   const target = findTarget(request, cwd);
   if (target.file) return { fields: { files: 1 }, body: showPath(target.shown) };
-  const { lines, note } = await survey(target, listFolder);
+  const { lines, note } = await collectLines(target, listFolder);
   return { fields: { files: lines.length, note }, body: lines.sort().join("\n") || (note ? "" : NOTHING) };
 };
 

@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import { UserError } from "../../errors.ts";
+import type { FileOperation } from "../../protocol/files.ts";
 import { BODY_CHARS, clip } from "../../report.ts";
-import type { FileOperation } from "../messages.ts";
 import { applyHunks } from "./hunks.ts";
 import { createPace, type Pace } from "./pace.ts";
 import { type FilePatch, parsePatch } from "./parse-patch.ts";

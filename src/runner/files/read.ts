@@ -1,7 +1,7 @@
 import { closeSync, constants, openSync, readSync } from "node:fs";
 import { UserError } from "../../errors.ts";
+import type { FileOperation } from "../../protocol/files.ts";
 import { BODY_CHARS, headOf, type Report } from "../../report.ts";
-import type { FileOperation } from "../messages.ts";
 import { createPace, type Pace } from "./pace.ts";
 import { notFound, resolvePath, statFile } from "./paths.ts";
 

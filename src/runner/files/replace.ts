@@ -1,5 +1,5 @@
 import { UserError } from "../../errors.ts";
-import type { FileRequests } from "../messages.ts";
+import type { FileRequests } from "../../protocol/files.ts";
 import { applyChanges, type Change, diffLines } from "./change.ts";
 import { ambiguous, findMatches, MOST_MATCHES, normalise, type Span, type Tolerance } from "./match.ts";
 import { missed } from "./nearest.ts";

@@ -1,8 +1,8 @@
 import { messageOf, UserError } from "../../errors.ts";
-import type { FileOperation, FileRequests } from "../messages.ts";
+import type { FileOperation, FileRequests } from "../../protocol/files.ts";
+import { collectLines, findTarget, findWorktree, type Output, showPath, type Target } from "./collect.ts";
 import { streamGit } from "./git.ts";
 import { pathspecs } from "./globs.ts";
-import { findTarget, findWorktree, type Output, showPath, survey, type Target } from "./survey.ts";
 import { decode, showLine } from "./text.ts";
 
 const NOTHING =
@@ -38,7 +38,7 @@ export const search: FileOperation<"search"> = async (request, cwd) => {
     while (skipped.length > 0) await grep(["--", ...skipped.splice(0, PATHS_A_RUN)]);
   }
 
-  const { lines, note } = await survey(findTarget(request, cwd), look).catch((error: unknown) => {
+  const { lines, note } = await collectLines(findTarget(request, cwd), look).catch((error: unknown) => {
     if (/pcre2\w+ failed/.test(messageOf(error))) {
       throw new UserError("The pattern takes too many steps on some line. Simplify it: nested repeats are costly.");
     }

@@ -1,5 +1,5 @@
 import { UserError } from "../../errors.ts";
-import type { FileOperation } from "../messages.ts";
+import type { FileOperation } from "../../protocol/files.ts";
 import { createPace } from "./pace.ts";
 import { realPath, resolvePath, statFile } from "./paths.ts";
 import { store } from "./store.ts";

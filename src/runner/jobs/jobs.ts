@@ -2,9 +2,10 @@ import type { ChildProcess } from "node:child_process";
 import { existsSync, statSync, watch, writeFileSync } from "node:fs";
 import { timeLeft } from "../../deadline.ts";
 import { UserError } from "../../errors.ts";
+import type { JobRequests } from "../../protocol/messages.ts";
 import type { Report } from "../../report.ts";
 import type { Environment } from "../environment.ts";
-import type { JobRequests } from "../messages.ts";
+import type { Caller } from "../handlers.ts";
 import { readIfThere, replaceFile } from "../state.ts";
 import { lastLine } from "./output.ts";
 import { sendInput, signalJob, startJob, sweepJob } from "./process.ts";
@@ -19,11 +20,6 @@ const STOP_MS = 8000;
 /** After input, the answer is whatever comes before the job has been quiet this long. */
 const QUIET_MS = 300;
 const ANSWER_MS = 3000;
-
-export interface Caller {
-  deadline: number;
-  note(text: string): void;
-}
 
 export type Jobs = ReturnType<typeof createJobs>;
 

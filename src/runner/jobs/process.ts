@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { closeSync, constants, mkdirSync, openSync, symlinkSync, writeFileSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, UserError } from "../../errors.ts";
-import { quote } from "../../shell.ts";
+import type { JobRequests } from "../../protocol/messages.ts";
+import { shellWord } from "../../shell.ts";
 import type { Environment } from "../environment.ts";
-import type { JobRequests } from "../messages.ts";
 import { CHANGED, isDiskFull } from "../state.ts";
 import { type Job, jobAt, LOG_BYTES, removeJob, stateOf } from "./store.ts";
 import wrapper from "./wrapper.sh";
@@ -43,7 +43,7 @@ export async function startJob(
     return fd;
   };
   // The login profile resets PATH, and the caller's variables must not upset the wrapper.
-  const exports = Object.entries(request.env ?? {}).map(([name, value]) => `export ${quote(`${name}=${value}`)}; `);
+  const exports = Object.entries(request.env ?? {}).map(([name, value]) => `export ${shellWord(`${name}=${value}`)}; `);
   try {
     // On a full disk the job is kept in memory, so that the command which makes room can still run.
     const inMemory = isDiskFull();

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { STATE_DIR } from "../messages.ts";
+import { STATE_DIR } from "../../protocol/messages.ts";
 import { readIfThere } from "../state.ts";
 
 const JOBS_DIR = `${STATE_DIR}/jobs`;

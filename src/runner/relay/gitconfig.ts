@@ -1,5 +1,5 @@
+import { type Attachment, STATE_DIR } from "../../protocol/messages.ts";
 import { realPath } from "../files/paths.ts";
-import { type Attachment, STATE_DIR } from "../messages.ts";
 import { ensureFile, readIfThere, replaceFile } from "../state.ts";
 import helper from "./git-remote-relay.sh";
 

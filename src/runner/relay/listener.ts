@@ -3,9 +3,9 @@ import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../errors.ts";
-import { type RelayRequest, type RelayResponse, STATE_DIR } from "../messages.ts";
+import { type RelayRequest, type RelayResponse, STATE_DIR } from "../../protocol/messages.ts";
+import type { Packet } from "../../protocol/peer.ts";
 import { ensureFile } from "../state.ts";
-import type { Packet } from "../wire/peer.ts";
 
 const RELAYS = `${STATE_DIR}/relays`;
 /** Files of runners that were killed are cleared away beyond this many. */

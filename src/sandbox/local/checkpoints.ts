@@ -5,12 +5,12 @@ import { UserError } from "../../errors.ts";
 import type { CheckpointInfo } from "../backend.ts";
 import { ifMissing, withLock } from "./host.ts";
 import { CheckpointRecord, readRecord, writeRecord } from "./records.ts";
-import { withScratch } from "./scratch.ts";
+import { withStaging } from "./staging.ts";
 
 const RECORD = "checkpoint.json";
 
 /** Changes take the lock on `root` and readers of a disk share it, so no disk goes while it is being copied. */
-export function createCheckpoints(root: string, scratchRoot: string) {
+export function createCheckpoints(root: string, stagingRoot: string) {
   const folderOf = (name: string) => join(root, createHash("sha256").update(name).digest("hex"));
   const read = (folder: string) => readRecord(join(folder, RECORD), CheckpointRecord);
 
@@ -21,18 +21,18 @@ export function createCheckpoints(root: string, scratchRoot: string) {
     },
 
     save: (name: string, fill: (disk: string) => Promise<void>) =>
-      withScratch(scratchRoot, async (scratch) => {
+      withStaging(stagingRoot, async (staging) => {
         const folder = folderOf(name);
         const record: CheckpointRecord = { version: 1, name, createdAt: Date.now(), disk: randomUUID() };
-        await mkdir(join(scratch, record.disk));
-        await fill(join(scratch, record.disk));
+        await mkdir(join(staging, record.disk));
+        await fill(join(staging, record.disk));
         await withLock(root, "exclusive", async () => {
           await mkdir(folder, { recursive: true });
-          await rename(join(scratch, record.disk), join(folder, record.disk));
+          await rename(join(staging, record.disk), join(folder, record.disk));
           // The old disk is the checkpoint until the record names the new one.
           await writeRecord(join(folder, RECORD), record);
           for (const entry of await readdir(folder)) {
-            if (entry !== RECORD && entry !== record.disk) await rename(join(folder, entry), join(scratch, entry));
+            if (entry !== RECORD && entry !== record.disk) await rename(join(folder, entry), join(staging, entry));
           }
         });
       }),
@@ -46,10 +46,10 @@ export function createCheckpoints(root: string, scratchRoot: string) {
       }),
 
     delete: (name: string) =>
-      withScratch(scratchRoot, (scratch) =>
+      withStaging(stagingRoot, (staging) =>
         withLock(root, "exclusive", async () => {
           const record = await read(folderOf(name));
-          await rename(folderOf(name), join(scratch, "deleted")).catch(ifMissing);
+          await rename(folderOf(name), join(staging, "deleted")).catch(ifMissing);
           return record !== undefined;
         }),
       ),

@@ -9,7 +9,7 @@ import { createCheckpoints } from "./checkpoints.ts";
 import { toPipe } from "./pipe.ts";
 import { attach, stop } from "./processes.ts";
 import { readRecord, SandboxRecord, writeRecord } from "./records.ts";
-import { withScratch } from "./scratch.ts";
+import { withStaging } from "./staging.ts";
 
 export interface LocalSettings {
   dataDir: string;
@@ -44,9 +44,9 @@ function gone(id: string): UserError {
 export async function createLocalBackend({ path, lingerSeconds = 600, ...settings }: LocalSettings): Promise<Backend> {
   const dataDir = resolve(settings.dataDir);
   const sandboxes = join(dataDir, "sandboxes");
-  const scratchRoot = join(dataDir, "scratch");
+  const stagingRoot = join(dataDir, "scratch");
   const checkpointRoot = join(dataDir, "checkpoints");
-  const checkpoints = createCheckpoints(checkpointRoot, scratchRoot);
+  const checkpoints = createCheckpoints(checkpointRoot, stagingRoot);
   const host = { dataDir, path, lingerSeconds, bwrap: await findBubblewrap(path, process.platform) };
 
   function explain(error: unknown): never {
@@ -79,9 +79,9 @@ export async function createLocalBackend({ path, lingerSeconds = 600, ...setting
 
   const destroy = (id: string) =>
     inSandbox(id, (folder) =>
-      withScratch(scratchRoot, async (scratch) => {
-        await rename(folder, join(scratch, id));
-        await stop(join(scratch, id));
+      withStaging(stagingRoot, async (staging) => {
+        await rename(folder, join(staging, id));
+        await stop(join(staging, id));
       }),
     );
 
@@ -96,16 +96,16 @@ export async function createLocalBackend({ path, lingerSeconds = 600, ...setting
     const { source, options, variables } = creation;
     const id = randomUUID();
     const network = options.networkIsolation ?? "ISOLATED";
-    const record = await withScratch(scratchRoot, async (scratch) => {
-      const disk = join(scratch, id, "disk");
+    const record = await withStaging(stagingRoot, async (staging) => {
+      const disk = join(staging, id, "disk");
       await mkdir(disk, { recursive: true });
       if (!source) await Promise.all(["root", "tmp"].map((name) => mkdir(join(disk, name))));
       else if ("forkOf" in source) await copySandbox(source.forkOf, disk);
       else await checkpoints.withDisk(source.checkpoint, (from) => copyDisk(host.bwrap, from, disk));
-      await Promise.all(["attached", "running"].map((name) => writeFile(join(scratch, id, name), "")));
+      await Promise.all(["attached", "running"].map((name) => writeFile(join(staging, id, name), "")));
       const record: SandboxRecord = { version: 1, createdAt: Date.now(), network, variables };
-      await writeRecord(join(scratch, id, RECORD), record);
-      await rename(join(scratch, id), join(sandboxes, id));
+      await writeRecord(join(staging, id, RECORD), record);
+      await rename(join(staging, id), join(sandboxes, id));
       return record;
     });
     try {
@@ -117,7 +117,7 @@ export async function createLocalBackend({ path, lingerSeconds = 600, ...setting
     return describe(id, record);
   }
 
-  for (const folder of [sandboxes, scratchRoot, checkpointRoot]) {
+  for (const folder of [sandboxes, stagingRoot, checkpointRoot]) {
     await mkdir(folder, { recursive: true, mode: 0o700 }).catch(explain);
   }
 

@@ -33,7 +33,7 @@ connect_network() {
 if [[ $network == PRIVATE ]] || connect_network; then rm -f offline; else : >offline; fi
 
 # Sets `patience`: for how many seconds, with no server attached, the processes now inside keep the sandbox up.
-survey() {
+count_processes() {
   local process name count=0
   for process in /proc/[0-9]*; do
     [[ $process/ns/pid -ef /proc/$init/ns/pid ]] || continue
@@ -52,7 +52,7 @@ await_idle() {
   # A sandbox whose folder was moved or deleted ends even while a job runs.
   while [[ $PWD -ef . ]]; do
     flock -n 8 || { quiet=0 && flock 8; }
-    survey
+    count_processes
     ((quiet++ >= patience)) && return
     flock -u 8
     read -r -t 1 -u 6

@@ -15,7 +15,7 @@ export interface ApiSettings {
 export type Identity = { kind: "account" } | { kind: "project"; projectId: string; environmentId: string };
 
 /** Stands between the SDK and Railway: it may delay a request, read its answer, or answer it at no cost. */
-export type Relay = (operation: string, send: () => Promise<Data>) => Promise<Data>;
+export type Interceptor = (operation: string, send: () => Promise<Data>) => Promise<Data>;
 
 export type Api = ReturnType<typeof createApi>;
 
@@ -60,7 +60,7 @@ export function createApi({ token, graphqlEndpoint, wsEndpoint }: ApiSettings, t
     },
 
     /** What every call of the SDK is given. */
-    async options(environmentId: string, relay: Relay = (_, next) => next()): Promise<ConnectOptions> {
+    async options(environmentId: string, intercept: Interceptor = (_, next) => next()): Promise<ConnectOptions> {
       const identity = await identify();
       if (identity.kind === "project" && identity.environmentId !== environmentId) {
         throw new UserError(
@@ -72,7 +72,7 @@ export function createApi({ token, graphqlEndpoint, wsEndpoint }: ApiSettings, t
         // The SDK sends no operationName, but its body starts with the query.
         const operation = /(?:query|mutation) (\w+)/.exec(String(init.body))?.[1] ?? "";
         const timeoutMs = SLOW_OPERATIONS.includes(operation) ? timing.slowRequest : timing.request;
-        return Response.json({ data: await relay(operation, () => send(init, timeoutMs)) });
+        return Response.json({ data: await intercept(operation, () => send(init, timeoutMs)) });
       };
       const authType = identity.kind === "project" ? "project-token" : "bearer";
       return { token, authType, endpoint, tcpProxyWsEndpoint: wsEndpoint, environmentId, fetch, verbose: false };

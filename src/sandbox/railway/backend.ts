@@ -15,7 +15,7 @@ export function createBackend(options: Options, packages: string[], timing: Timi
 
   async function destroy(id: string): Promise<void> {
     await sandboxes.use(id, (sandbox) => sandbox.destroy(), {
-      async relay(_, send) {
+      async intercept(_, send) {
         const data = await send();
         if (data.sandboxDestroy === null) throw sandboxes.forget(id);
         return data;

@@ -2,7 +2,7 @@ import { type CreateOptions, Sandbox, SandboxFailedError, SandboxNotFoundError, 
 import * as v from "valibot";
 import { hasCode, messageOf, UserError } from "../../errors.ts";
 import type { Creation, SandboxInfo } from "../backend.ts";
-import type { Relay } from "./api.ts";
+import type { Interceptor } from "./api.ts";
 import { createBuilds } from "./builds.ts";
 import { FULL, IDLE, Outage, refused } from "./failures.ts";
 import { createPoller } from "./polls.ts";
@@ -23,7 +23,7 @@ export function createCreator(
   const allowedMinutes = new Map<number | undefined, number | undefined>();
 
   /** Sends one create, and waits for its sandbox. One that never runs is destroyed, so that it is not billed. */
-  async function boot(start: (relay: Relay) => Promise<Sandbox>): Promise<Sandbox> {
+  async function boot(start: (intercept: Interceptor) => Promise<Sandbox>): Promise<Sandbox> {
     let id: string | undefined;
     let poll: ReturnType<typeof createPoller> | undefined;
     try {
@@ -50,7 +50,7 @@ export function createCreator(
     const region = wanted.region ?? "";
     const template = await builds.get(region);
     try {
-      return await boot(async (relay) => Sandbox.create(template, { ...(await options(relay)), ...wanted }));
+      return await boot(async (intercept) => Sandbox.create(template, { ...(await options(intercept)), ...wanted }));
     } catch (error) {
       if (refused(error, IDLE) || refused(error, FULL)) throw error;
       // Railway drops a build after about a week. Whichever way it says so, the next create asks for it again.
@@ -64,8 +64,9 @@ export function createCreator(
     if (!source) return fromTemplate(wanted);
     // Finding out the token's kind comes first, so that its failure is not taken for the create's.
     await options();
-    if ("forkOf" in source) return boot((relay) => sandboxes.use(source.forkOf, (it) => it.fork(wanted), { relay }));
-    return boot(async (relay) => Sandbox.create(source.checkpoint, { ...(await options(relay)), ...wanted }));
+    if ("forkOf" in source)
+      return boot((intercept) => sandboxes.use(source.forkOf, (it) => it.fork(wanted), { intercept }));
+    return boot(async (intercept) => Sandbox.create(source.checkpoint, { ...(await options(intercept)), ...wanted }));
   }
 
   return async (creation) => {

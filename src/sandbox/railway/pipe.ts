@@ -1,7 +1,7 @@
 import { ExecControlUnsupportedError, type ExecHandle, RailwayConnectionError } from "railway";
 import { messageOf, UserError } from "../../errors.ts";
 import { showDuration, tailOf } from "../../report.ts";
-import { quote } from "../../shell.ts";
+import { shellWord } from "../../shell.ts";
 import type { Pipe, PipeListener } from "../backend.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 import { createSockets } from "./socket.ts";
@@ -39,7 +39,7 @@ export async function openPipe(
     ({ exec } = await sandboxes.use(
       id,
       async (sandbox) => {
-        const exec = sandbox.exec(`${withoutProfile ? BACK_HOME : ""}exec node -e ${quote(program)}`, {
+        const exec = sandbox.exec(`${withoutProfile ? BACK_HOME : ""}exec node -e ${shellWord(program)}`, {
           stdin: true,
           ephemeral: true,
           captureOutput: false,

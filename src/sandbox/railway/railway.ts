@@ -20,7 +20,7 @@ export function createRailway(settings: RailwaySettings, timing: Timing = TIMING
     backend(environmentId: string): Backend {
       const backend =
         backends.get(environmentId) ??
-        createBackend((relay) => api.options(environmentId, relay), settings.packages, timing);
+        createBackend((intercept) => api.options(environmentId, intercept), settings.packages, timing);
       backends.set(environmentId, backend);
       return backend;
     },

@@ -1,13 +1,13 @@
 import { type ConnectOptions, type SandboxInfo as Described, Sandbox, SandboxNotFoundError } from "railway";
 import { hasCode, UserError } from "../../errors.ts";
 import type { SandboxInfo } from "../backend.ts";
-import type { Relay } from "./api.ts";
+import type { Interceptor } from "./api.ts";
 import { gone, Refusal, refused } from "./failures.ts";
 import { createPoller } from "./polls.ts";
 import type { Timing } from "./timing.ts";
 
 /** The SDK's options for one environment. */
-export type Options = (relay?: Relay) => Promise<ConnectOptions>;
+export type Options = (intercept?: Interceptor) => Promise<ConnectOptions>;
 
 export type Sandboxes = ReturnType<typeof createSandboxes>;
 
@@ -92,12 +92,12 @@ export function createSandboxes(options: Options, timing: Timing) {
     async use<T>(
       id: string,
       act: (sandbox: Sandbox) => Promise<T>,
-      { relay, webSocketImpl }: { relay?: Relay; webSocketImpl?: ConnectOptions["webSocketImpl"] } = {},
+      { intercept, webSocketImpl }: { intercept?: Interceptor; webSocketImpl?: ConnectOptions["webSocketImpl"] } = {},
     ): Promise<T> {
       let connected = false;
       const given = await options(async (operation, send) => {
         if (!connected) return { sandbox: { id } };
-        return relay ? relay(operation, send) : send();
+        return intercept ? intercept(operation, send) : send();
       });
       const sandbox = await Sandbox.connect(id, { ...given, webSocketImpl });
       connected = true;

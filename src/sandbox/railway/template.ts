@@ -1,4 +1,4 @@
-import { quote } from "../../shell.ts";
+import { shellWord } from "../../shell.ts";
 
 const PHP_PARTS = "cli mbstring xml curl zip bcmath intl sqlite3 mysql pgsql gd readline redis".split(" ");
 const PHP_MODULES =
@@ -43,11 +43,11 @@ yarn --version`,
 
 /** A step as Railway runs it. Only a login shell finds mise and its shims. */
 export function instruction(step: string, packages: string[]): string {
-  return ["HOME=/root bash -lc", ...[`set -e\n${step}`, "step", ...packages].map(quote)].join(" ");
+  return ["HOME=/root bash -lc", ...[`set -e\n${step}`, "step", ...packages].map(shellWord)].join(" ");
 }
 
 /** A build boots only in the region that it was made in, so each region gets a recipe, and a build, of its own. */
 export function instructions(packages: string[], region: string): string[] {
   const steps = Object.values(STEPS).map((step) => instruction(step, step === STEPS.packages ? packages : []));
-  return region ? [`true ${quote(region)}`, ...steps] : steps;
+  return region ? [`true ${shellWord(region)}`, ...steps] : steps;
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { quote } from "../../../src/shell.ts";
+import { shellWord } from "../../../src/shell.ts";
 import { createResolvers, view } from "./graphql.ts";
 import { createNetwork } from "./network.ts";
 import { createPlatform, isLive } from "./platform.ts";
@@ -138,7 +138,10 @@ export function createFakeRailway(given = {}) {
     /** Runs a command in a login shell, with no request, and leaves the idle timer alone. */
     async run(id, command) {
       const { machine, input } = platform.sandboxes.get(id);
-      const child = await machine.exec(`bash -lc ${quote(command)}`, "/root", { HOME: "/root", ...input.variables });
+      const child = await machine.exec(`bash -lc ${shellWord(command)}`, "/root", {
+        HOME: "/root",
+        ...input.variables,
+      });
       const output = { stdout: "", stderr: "" };
       for (const name of Object.keys(output)) {
         child[name].setEncoding("utf8").on("data", (text) => {

@@ -1,0 +1,11 @@
+import type { RepositoryRules } from "../repository.ts";
+
+export interface RegistrySettings {
+  /** Signs markers and claims. */
+  secret: string;
+  rules: RepositoryRules;
+  /** The operator's variables for every sandbox. */
+  variables: Record<string, string>;
+  idleMinutes: number | undefined;
+  allowPrivateNetwork: boolean;
+}

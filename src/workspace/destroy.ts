@@ -1,0 +1,70 @@
+import { hasCode, UserError } from "../errors.ts";
+import { checkpointNameOf } from "../registry/marker.ts";
+import type { Registry } from "../registry/registry.ts";
+import type { Report } from "../report.ts";
+import { parseRepository, type Repository, type RepositoryRules, worktreeOf } from "../repository.ts";
+import type { Backend } from "../sandbox/backend.ts";
+import type { Channels } from "../sandbox/channels.ts";
+import { parseSandboxRef } from "./handle.ts";
+import type { Workspace, Workspaces } from "./workspaces.ts";
+
+interface Parts {
+  workspaces: Workspaces;
+  registry: Pick<Registry, "identify" | "current" | "discover" | "destroy">;
+  channels: Pick<Channels, "save">;
+  backend: Pick<Backend, "deleteCheckpoint">;
+  settings: { rules: RepositoryRules };
+}
+
+/** A handle wakes a sleeping sandbox first: only its disk knows what is unsaved. */
+export async function destroy(ref: string, discardWork: boolean, parts: Parts): Promise<Report> {
+  const target = parseSandboxRef(ref, parts.settings.rules);
+  if ("id" in target) return byId(target.id, discardWork, parts);
+  const workspace = await parts.workspaces.openRepository(target.repository, target.branch);
+  const { repository } = workspace.located;
+  await seal(workspace, repository, discardWork, parts);
+  return end(workspace.id, repository, parts);
+}
+
+async function byId(id: string, discardWork: boolean, parts: Parts): Promise<Report> {
+  const { registry, workspaces, settings } = parts;
+  // This is the way out for a sandbox that is too broken to answer, unless it could hold a forbidden repository.
+  const unlessBroken = (mayGoOn: boolean) => (error: unknown) => {
+    if (!mayGoOn || hasCode(error, "gone")) throw error;
+  };
+  const identity = await registry.identify(id).catch(unlessBroken(discardWork && settings.rules.allowed.length === 0));
+  const { assignment, disputed } = identity ?? {};
+  const repository = assignment?.repository ?? (disputed && parseRepository(disputed, settings.rules.serverUrl));
+  if (!repository) return end(id, undefined, parts);
+  // The checkpoint belongs to the repository's one sandbox, which this need not be.
+  const holder = assignment && (registry.current(repository) ?? (await registry.discover(repository)));
+  await seal(workspaces.at(id), repository, discardWork, parts).catch(unlessBroken(discardWork));
+  return end(id, holder?.info.id === id ? repository : undefined, parts);
+}
+
+/** Stops every replica's changes and checkpoints, so that nothing arrives between the look for work and the end. */
+async function seal(workspace: Workspace, repository: Repository, discardWork: boolean, parts: Parts): Promise<void> {
+  try {
+    const jobs = await workspace.call("seal", true);
+    const work = discardWork ? [] : await workspace.call("unsavedWork", worktreeOf(repository));
+    if (work.length > 0 || (jobs.length > 0 && !discardWork)) {
+      const lines = [...work, ...jobs.map((job) => `running job ${job}`)].join("\n");
+      throw new UserError(
+        `The sandbox was kept, because this work exists nowhere else:\n${lines}\n\n` +
+          "Finish, commit and push it, or ask the user and then pass discardWork: true.",
+      );
+    }
+  } catch (error) {
+    await workspace.call("seal", false).catch(() => {});
+    throw error;
+  }
+  // Waits out a checkpoint that is under way, which would otherwise outlive its deletion.
+  await parts.channels.save(workspace.id);
+}
+
+/** The checkpoint goes first, or a call that finds the sandbox gone would restore it. */
+async function end(id: string, repository: Repository | undefined, { backend, registry }: Parts): Promise<Report> {
+  if (repository) await backend.deleteCheckpoint(checkpointNameOf(repository));
+  await registry.destroy(id);
+  return { fields: { status: "destroyed", sandboxId: id } };
+}
