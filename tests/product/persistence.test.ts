@@ -131,7 +131,6 @@ test("a failed checkpoint shows in the next result, and the sandbox stays awake 
 test("destroy looks for work in a sleeping sandbox too, and deletes the checkpoint", async () => {
   world = await embedWorld({ plan: "hobby" });
   const server = await world.start();
-  const { sandbox: stale } = await server.prepare("acme/shop", "old");
   const { sandbox } = await server.prepare("acme/shop", "work");
   await server.write(sandbox, "draft", "x");
   await putToSleep(server);
