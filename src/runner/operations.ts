@@ -10,7 +10,6 @@ import { resolvePath } from "./files/paths.ts";
 import { readFile } from "./files/read.ts";
 import { search } from "./files/search.ts";
 import { writeFile } from "./files/write.ts";
-import { runGit } from "./git.ts";
 import { checkBranch, checkWritable, isSwitching } from "./guard.ts";
 import type { Context, Handler, Handlers } from "./handlers.ts";
 import { createJobs } from "./jobs/jobs.ts";
@@ -18,6 +17,7 @@ import { findJob } from "./jobs/store.ts";
 import { createLifecycle } from "./lifecycle.ts";
 import { createFileLock } from "./lock.ts";
 import type { AskServer } from "./relay/listener.ts";
+import { runGit } from "./scripts.ts";
 import { HOME, markChanged } from "./state.ts";
 
 const cwdOf = ({ place }: Context) => place?.worktree ?? HOME;

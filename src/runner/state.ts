@@ -1,6 +1,7 @@
 import {
   lstatSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   readlinkSync,
   renameSync,
@@ -24,6 +25,16 @@ export function readIfThere(path: string): string | null {
   } catch (error) {
     // A process that exits while its /proc entry is read gives ESRCH.
     if (hasCode(error, "ENOENT") || hasCode(error, "ESRCH")) return null;
+    throw error;
+  }
+}
+
+/** Nothing, for a folder that is not there. */
+export function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return [];
     throw error;
   }
 }

@@ -1,0 +1,41 @@
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+
+export interface Process {
+  pid: number;
+  cwd: string;
+}
+
+/** The processes in the sandbox that are alive, and where each works. */
+export function listProcesses(): Process[] {
+  return readdirSync("/proc")
+    .filter((name) => /^\d+$/.test(name))
+    .flatMap((name) => {
+      const cwd = unlessEnded(() => readlinkSync(`/proc/${name}/cwd`));
+      return cwd === undefined ? [] : { pid: Number(name), cwd };
+    });
+}
+
+const readProcess = (pid: number, file: string) => unlessEnded(() => readFileSync(`/proc/${pid}/${file}`, "latin1"));
+
+export const nameOf = ({ pid }: Process) => readProcess(pid, "comm")?.trim() ?? "";
+
+/** The job that started it, unless it has cleared its environment. */
+export const jobIdOf = ({ pid }: Process) => /(?:^|\0)SANDBOX_JOB=(\w+)/.exec(readProcess(pid, "environ") ?? "")?.[1];
+
+/** In epoch milliseconds. The kernel counts from its own start, in hundredths of a second. */
+export function startOf({ pid }: Process): number {
+  const ticks = Number(
+    readProcess(pid, "stat")
+      ?.replace(/^.*\) /s, "")
+      .split(" ")[19],
+  );
+  return Date.now() - Number.parseFloat(readFileSync("/proc/uptime", "utf8")) * 1000 + ticks * 10;
+}
+
+function unlessEnded(read: () => string): string | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
