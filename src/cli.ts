@@ -1,43 +1,28 @@
 #!/usr/bin/env node
-import { homedir } from "node:os";
 import manifest from "../package.json" with { type: "json" };
 import { UserError } from "./errors.ts";
 
-const HELP = `Usage: railway-sandbox-mcp [command]
-
-  serve                            Run the MCP server (the default)
-  proxy <url>                      Bridge stdio to a remote server, with this directory's Railway link
-  doctor                           Check the settings, then try a real sandbox and clean up
-  adopt <sandboxId> <repository>   Trust a repository's sandbox again after MCP_AUTH_TOKEN has changed
-  --help, --version
-
-Settings are environment variables: see docs/settings.md.`;
-
-const ARGUMENT_COUNTS: Record<string, number> = { serve: 0, proxy: 1, doctor: 0, adopt: 2 };
-
-/** Each command loads only its own code, which keeps the proxy small and quick to start. */
-async function main([command = "serve", ...args]: string[]): Promise<number> {
-  if ([command, ...args].some((word) => word === "--help" || word === "-h") || command === "help") {
-    console.log(HELP);
-  } else if (command === "--version" || command === "-v") {
-    console.log(manifest.version);
-  } else if (ARGUMENT_COUNTS[command] !== args.length) {
-    const problem = Object.hasOwn(ARGUMENT_COUNTS, command)
-      ? `Wrong arguments for ${command}`
-      : `Unknown command ${command}`;
-    throw new UserError(`${problem}.\n\n${HELP}`);
-  } else if (command === "proxy") {
-    const { runProxy } = await import("./proxy/proxy.ts");
-    const { env, stdin, stdout, stderr } = process;
-    await runProxy({ url: args[0] ?? "", env, cwd: process.cwd(), home: homedir(), stdin, stdout, stderr });
-  } else {
-    const { runCommand } = await import("./commands/run.ts");
-    return runCommand(command, args, new URL("runner.cjs", import.meta.url));
+/** npm only warns about `engines`, and an older Node fails later, in ways that look like a broken sandbox. */
+async function start(): Promise<number> {
+  const needed = manifest.engines.node.replace(">=", "");
+  const { node } = process.versions;
+  if (order(node) < order(needed)) {
+    throw new UserError(
+      `${manifest.name} needs Node.js ${needed} or newer, and ${process.execPath} is ${node}. ` +
+        "Install a newer one (https://nodejs.org/en/download), and put it first on PATH.",
+    );
   }
-  return 0;
+  // Nothing else is loaded until here, since an older Node may not even parse it.
+  const { main } = await import("./commands/main.ts");
+  return main(process.argv.slice(2), new URL(import.meta.url));
 }
 
-const code = await main(process.argv.slice(2)).catch((error) => {
+function order(version: string): number {
+  const [major = 0, minor = 0] = version.split(".").map(Number);
+  return major * 1000 + minor;
+}
+
+const code = await start().catch((error) => {
   console.error(error instanceof UserError ? error.message : error);
   return 1;
 });

@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { parseConfig } from "../config/config.ts";
+import type { Settings } from "../config/settings.ts";
 import { assemble } from "./assemble.ts";
 import { serve } from "./serve.ts";
 import { stopRequested } from "./signals.ts";
@@ -8,15 +10,19 @@ import { stopRequested } from "./signals.ts";
 export async function runCommand(
   command: string,
   [id = "", repository = ""]: string[],
-  runnerFile: URL,
+  settings: Settings,
+  cli: URL,
 ): Promise<number> {
-  const config = parseConfig(process.env);
+  const config = parseConfig(settings.env, settings.file);
   const surroundings = {
-    runner: readFileSync(runnerFile, "utf8"),
+    runner: readFileSync(new URL("runner.cjs", cli), "utf8"),
     path: process.env.PATH ?? "",
     writeLog: (text: string) => void process.stdout.write(text),
   };
-  if (command === "serve") return serve(config, surroundings).then(() => 0);
+  if (command === "serve") {
+    await serve(config, surroundings, { settings, program: [process.execPath, fileURLToPath(cli)] });
+    return 0;
+  }
   const product = await assemble(config, surroundings);
   try {
     if (command === "doctor") {

@@ -5,8 +5,8 @@ import { byDeadline } from "../deadline.ts";
 import { hasCode, messageOf, UserError } from "../errors.ts";
 import type { Registry } from "../registry/registry.ts";
 import { Refusal } from "../sandbox/railway/failures.ts";
-import { shellWord } from "../shell.ts";
 import { assemble, type Product, type Surroundings } from "./assemble.ts";
+import { banner, type Start } from "./banner.ts";
 import { stopRequested } from "./signals.ts";
 
 /** Longer than the 60 s of Railway's edge, so that the edge is the one to close an idle connection. */
@@ -17,7 +17,11 @@ const RETRY_MS = 60_000;
 /** The longest that the start waits for Railway. */
 const IDENTIFY_MS = 3000;
 
-export async function serve(config: Config, surroundings: Surroundings): Promise<void> {
+export async function serve(
+  config: Config,
+  surroundings: Surroundings,
+  launch: Pick<Start, "settings" | "program">,
+): Promise<void> {
   // Left to grow, V8's young generation keeps some 100 MB of a relayed transfer's garbage.
   process.getBuiltinModule("v8").setFlagsFromString("--semi-space-growth-factor=1");
   const product = await assemble(config, { ...surroundings, onRegistry: rescue });
@@ -51,7 +55,8 @@ export async function serve(config: Config, surroundings: Surroundings): Promise
     throw new UserError(`Cannot listen on ${config.host}:${config.port} (${messageOf(error)}). ${advice}`);
   });
   const address = server.address();
-  process.stderr.write(greeting(config, product, typeof address === "object" && address ? address.port : config.port));
+  const port = typeof address === "object" && address ? address.port : config.port;
+  process.stderr.write(banner({ ...launch, config, port, tokenFile: product.tokenFile, warnings: [] }));
   if (railway?.environmentId || tokenDecides) openDefault();
   process.on("unhandledRejection", (error) => log("error", "unhandled rejection", { error: messageOf(error) }));
 
@@ -73,20 +78,4 @@ async function checkToken({ railway, environment }: Product): Promise<void> {
     if (error instanceof Refusal) throw error;
   });
   if (asked && (await byDeadline(asked, Date.now() + IDENTIFY_MS, () => undefined))) await environment();
-}
-
-function greeting({ http, host, railway, workspaces }: Config, { tokenFile }: Product, port: number): string {
-  const local = ["0.0.0.0", "::"].includes(host) ? "localhost" : host.includes(":") ? `[${host}]` : host;
-  const url = `${http.publicUrl ?? `http://${local}:${port}`}/mcp`;
-  const token = tokenFile ? `$(cat ${shellWord(tokenFile)})` : "$MCP_AUTH_TOKEN";
-  const lines = [
-    `railway-sandbox-mcp is listening at ${url}`,
-    `  Backend: ${railway ? "Railway" : "local (bubblewrap). Set RAILWAY_TOKEN to use Railway."}`,
-    `  Hosts:   ${http.allowedHosts.join(", ")}`,
-    `  Token:   ${tokenFile ? `kept in ${tokenFile}` : "MCP_AUTH_TOKEN"}`,
-    !workspaces.githubToken && "  Off:     private repositories, pushing and the github_* tools. Set GITHUB_TOKEN.",
-    "Connect a client, such as Claude Code:",
-    `  claude mcp add --transport http sandbox ${url} --header "Authorization: Bearer ${token}"`,
-  ];
-  return `${lines.filter(Boolean).join("\n")}\n`;
 }

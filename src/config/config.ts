@@ -1,4 +1,3 @@
-import { UserError } from "../errors.ts";
 import type { HttpSettings } from "../http/app.ts";
 import { LOG_LEVELS, type LogLevel } from "../log.ts";
 import { isLoopback } from "../loopback.ts";
@@ -7,7 +6,8 @@ import type { RelaySettings } from "../relay/policy.ts";
 import { parseRepository } from "../repository.ts";
 import type { RailwaySettings } from "../sandbox/railway/railway.ts";
 import { type LocalConfig, readLocal } from "./local.ts";
-import { createReader, type Env, hostnameOf, type Reader } from "./reader.ts";
+import { SANDBOX_PREFIX } from "./names.ts";
+import { createReader, type Env, hostnameOf, type Reader, settingsError } from "./reader.ts";
 
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 const GITHUB = "https://github.com";
@@ -32,12 +32,13 @@ export interface Config {
   railway: RailwaySettings | undefined;
   workspaces: WorkspaceConfig;
   githubApiUrl: string;
-  local: LocalConfig;
+  /** Sandboxes must not be able to read `settingsFile`. */
+  local: LocalConfig & { settingsFile: string | undefined };
   logLevel: LogLevel;
 }
 
 /** Throws one error that names every problem. */
-export function parseConfig(env: Env): Config {
+export function parseConfig(env: Env, settingsFile?: string): Config {
   const read = createReader(env);
   const railway = readRailway(read);
   const listening = readListening(read);
@@ -47,11 +48,11 @@ export function parseConfig(env: Env): Config {
     railway,
     workspaces,
     githubApiUrl: readGitHubApi(read, workspaces.rules.serverUrl),
-    local: readLocal(read),
+    local: { ...readLocal(read), settingsFile },
     logLevel: read.choice("LOG_LEVEL", LOG_LEVELS) ?? "info",
   };
   if (read.problems.length === 0) return config;
-  throw new UserError(`The settings need fixing:\n${read.problems.map((problem) => `- ${problem}`).join("\n")}`);
+  throw settingsError(read.problems);
 }
 
 function readListening(read: Reader): Pick<Config, "port" | "host" | "authToken" | "http"> {
@@ -150,10 +151,10 @@ function repositoryPattern(item: string, serverUrl: string): string | undefined 
 }
 
 function readVariables(read: Reader): Record<string, string> {
-  const variables = read.withPrefix("SANDBOX_ENV_");
+  const variables = read.withPrefix(SANDBOX_PREFIX);
   const tokens = ["MCP_AUTH_TOKEN", "GITHUB_TOKEN", ...RAILWAY_TOKENS].flatMap((name) => read.text(name) ?? []);
   for (const [name, value] of Object.entries(variables)) {
-    const complain = (problem: string) => read.problems.push(`SANDBOX_ENV_${name} ${problem}`);
+    const complain = (problem: string) => read.problems.push(`${SANDBOX_PREFIX}${name} ${problem}`);
     if (!/^[A-Za-z_]\w*$/.test(name)) complain("does not end in a variable's name. Rename it.");
     // A short token, which only loopback allows, is also part of ordinary words.
     if (tokens.some((token) => (token.length < 16 ? value === token : value.includes(token)))) {

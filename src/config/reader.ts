@@ -1,3 +1,4 @@
+import { UserError } from "../errors.ts";
 import { isLoopback } from "../loopback.ts";
 
 export type Env = Record<string, string | undefined>;
@@ -7,13 +8,17 @@ const YES = ["true", "1", "yes", "on"];
 const NO = ["false", "0", "no", "off"];
 
 /** `docker --env-file` and dashboards keep the spaces, quotes and CR that a shell would drop. Empty is unset. */
-function cleanSetting(typed: string | undefined): string | undefined {
+export function cleanSetting(typed: string | undefined): string | undefined {
   return (
     typed
       ?.trim()
       .replace(/^(["'])(.*)\1$/s, "$2")
       .trim() || undefined
   );
+}
+
+export function settingsError(problems: string[]): UserError {
+  return new UserError(`The settings need fixing:\n${problems.map((problem) => `- ${problem}`).join("\n")}`);
 }
 
 /** The name in a host, an address or a URL, as `URL` spells it. */

@@ -24,7 +24,7 @@ describe("on the local backend", () => {
     const server = await startWithoutToken(dataDir);
     const text = server.output();
     expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:[1-9]\d*\/mcp$/);
-    expect(text).toMatch(/Backend: local/);
+    expect(text).toMatch(/Backend: +local/);
     expect(text).toContain(`kept in ${dataDir}/token`);
     expect(text).toMatch(/Off: .*Set GITHUB_TOKEN/);
     const header = execFileSync("sh", ["-c", `printf %s ${/--header (.*)/.exec(text)[1]}`], { encoding: "utf8" });
@@ -72,7 +72,7 @@ describe("on Railway with no RAILWAY_ENVIRONMENT_ID", () => {
   test("a project token names its own environment, and no token is printed", async () => {
     const server = await world.start();
     expect((await server.call("sandbox_list")).isError).toBe(false);
-    expect(server.output()).toMatch(/Backend: Railway/);
+    expect(server.output()).toMatch(/Backend: +Railway/);
     expect(server.output()).not.toMatch(new RegExp(`Off:|${TOKEN}|${world.env.RAILWAY_TOKEN}`));
   });
 

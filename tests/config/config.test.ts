@@ -1,9 +1,10 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { parseEnv } from "node:util";
+import { parse } from "dotenv";
 import { expect, test } from "vitest";
 import { parseConfig } from "../../src/config/config.ts";
+import { isSetting, PROXY_NAMES, SERVER_NAMES } from "../../src/config/names.ts";
 import { UserError } from "../../src/errors.ts";
 import { seeded } from "../support/random.ts";
 
@@ -199,7 +200,7 @@ test("a .env with a byte order mark, CRLF, quotes and spaces reads as if typed c
     "HOST=",
   ];
   const clean = parseConfig({ MCP_AUTH_TOKEN, PORT: "8080", ALLOWED_HOSTS: "example.com,b.com" });
-  expect(parseConfig(parseEnv(lines.join("\r\n")))).toEqual(clean);
+  expect(parseConfig(parse(lines.join("\r\n")))).toEqual(clean);
   // Docker's --env-file cleans nothing.
   expect(parseConfig(Object.fromEntries(lines.map((line) => `${line}\r`.split("="))))).toEqual(clean);
 });
@@ -233,15 +234,15 @@ test("spaces, quotes, letter case and separators never change what is read", () 
   }
 });
 
-test("the example's values are valid, and it and the manual name every setting", () => {
-  const example = parseEnv(read("wrangler-free.env.example").replace(/^# (?=[A-Z_]+=)/gm, ""));
+test("the example's values are valid, and it, the manual and the list of names have every setting", () => {
+  const example = parse(read("wrangler-free.env.example").replace(/^# (?=[A-Z_]+=)/gm, ""));
   expect(problemsOf({ ...example, ...railway })).toEqual([]);
-  const fromPlatform = /^(RAILWAY_(REPLICA_ID|SERVICE_ID|PUBLIC_DOMAIN)|XDG_DATA_HOME)$/;
-  const sources = ["src/config/config.ts", "src/config/local.ts", "src/proxy/proxy.ts", "src/proxy/login.ts"]
-    .map(read)
-    .join("");
-  const names = [...new Set(sources.match(/(?<=")[A-Z][A-Z_]+[A-Z](?=")|MCP_PROXY_\w+/g))];
-  expect(names).toEqual(expect.arrayContaining(["PORT", "MCP_PROXY_TOKEN"]));
-  expect(names.filter((name) => !(name in example) && !fromPlatform.test(name))).toEqual([]);
+  const sources = ["config/config", "config/local", "proxy/proxy", "proxy/login", "proxy/link"];
+  const text = sources.map((name) => read(`src/${name}.ts`)).join("");
+  const inSource = text.match(/(?<=")[A-Z][A-Z_]+[A-Z](?=")|(?<=env\.)[A-Z_]+/g);
+  expect(inSource).toEqual(expect.arrayContaining(["PORT", "MCP_PROXY_TOKEN"]));
+  expect([...inSource, ...Object.keys(example)].filter((name) => !isSetting(name))).toEqual([]);
+  const names = [...SERVER_NAMES, ...PROXY_NAMES];
+  expect(names.filter((name) => !(name in example))).toEqual([]);
   expect(names.filter((name) => !read("docs/settings.md").includes(`\`${name}\``))).toEqual([]);
 });

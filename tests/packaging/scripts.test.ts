@@ -18,7 +18,7 @@ test("npm start reads .env, and the example as copied starts the local backend",
     await ended;
   });
   await until(() => printed.stderr.includes("listening"));
-  expect(printed.stderr).toMatch(/Backend: local.*from-the-file\/token/s);
+  expect(printed.stderr).toMatch(/Backend: +local.*from-the-file\/token/s);
 });
 
 test("the demo goes from a failing test to a merge, and leaves nothing behind", async () => {
