@@ -19,13 +19,22 @@ export interface RepositoryRules {
 }
 
 const SEGMENT = /^(?!\.{1,2}$)[\w.-]{1,100}$/;
+/** A folder on Unix or Windows. */
+const PATH = /^([/\\~]|\.{1,2}([/\\]|$)|[a-z]:[/\\]|file:\/|\$\{?(HOME|PWD)\b)/i;
+const NOT_A_REPOSITORY = "That is not a repository. Pass owner/name, or its https URL.";
 /** Where the path of a page on another forge stops naming the repository. */
 const PAGES = new Set(["-", "issues", "pull", "pulls", "pull-requests", "tree", "blob", "src", "commit", "commits"]);
 
 /** Reads `owner/name`, or a URL as people paste it. */
 export function parseRepository(text: string, serverUrl: string): Repository {
   const server = new URL(serverUrl);
-  const url = toUrl(text.trim().replace(/^<(.*)>$/, "$1"), server);
+  const typed = text.trim().replace(/^<(.*)>$/, "$1");
+  if (PATH.test(typed)) {
+    throw new UserError(
+      "That is a path, and paths are not supported: a sandbox clones from a git host. Pass owner/name, or an https URL.",
+    );
+  }
+  const url = toUrl(typed, server);
   const isSsh = url?.protocol === "ssh:";
   if (url && (url.password || (url.username && !isSsh))) {
     throw new UserError(
@@ -40,7 +49,7 @@ export function parseRepository(text: string, serverUrl: string): Repository {
   const parts = (onGitHub ? path.toLowerCase() : path).split("/");
   const name = parts.pop();
   if (!url || !host || !name || parts.length === 0 || ![...parts, name].every((part) => SEGMENT.test(part))) {
-    throw new UserError("That is not a repository. Pass owner/name, or its https URL.");
+    throw new UserError(NOT_A_REPOSITORY);
   }
   const owner = parts.join("/");
   if (onGitHub) {
@@ -49,6 +58,10 @@ export function parseRepository(text: string, serverUrl: string): Repository {
   }
   if (url.protocol !== "https:" && !isSsh) {
     throw new UserError(`Repositories on ${host} are reached over https only. Pass the https URL.`);
+  }
+  // In a key or a handle, such a host would read as an owner on GitHub.
+  if (!/[.:]/.test(host)) {
+    throw new UserError(`The host ${host} has no dot in its name, which is not supported. Pass its full domain name.`);
   }
   const key = `${host}/${owner}/${name}`;
   return { key, host, owner, name, url: `https://${key}.git`, onGitHub };
@@ -77,8 +90,18 @@ export function isAllowed(repository: Repository, { allowed }: RepositoryRules):
 /** The one door for a repository that a caller names. */
 export function allowedRepository(text: string, rules: RepositoryRules): Repository {
   const repository = parseRepository(text, rules.serverUrl);
+  // Markers and handles hold the key. One that read back as another would get a new sandbox on every call.
+  if (!readsBack(repository, rules.serverUrl)) throw new UserError(NOT_A_REPOSITORY);
   if (isAllowed(repository, rules)) return repository;
   throw new UserError(`${repository.key} is not in ALLOWED_REPOSITORIES. Ask the server's operator to add it.`);
+}
+
+function readsBack({ key }: Repository, serverUrl: string): boolean {
+  try {
+    return parseRepository(key, serverUrl).key === key;
+  } catch {
+    return false;
+  }
 }
 
 export function worktreeOf({ owner, name }: Repository): string {

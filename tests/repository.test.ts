@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
+import { UserError } from "../src/errors.ts";
 import { allowedRepository, parseBranch, parseRepository } from "../src/repository.ts";
 import { parseSandboxRef, showHandle } from "../src/workspace/handle.ts";
 import { seeded } from "./support/random.ts";
@@ -94,4 +95,50 @@ test("a branch name is accepted exactly when git takes it, and its handle reads 
     const handle = { repository: parseRepository(seed % 2 ? "acme/shop" : "gitlab.com/a/b/c", GITHUB), branch };
     expect(parseSandboxRef(showHandle(handle), RULES)).toEqual(handle);
   }
+});
+
+test.each([
+  "/home/me/shop",
+  "~/shop",
+  "./shop",
+  "../me/shop",
+  ".",
+  "C:\\me\\shop",
+  "c:/me/shop",
+  "file:///me/shop",
+  "$HOME/shop",
+])("%j is refused as a path", (typed) =>
+  expect(() => parseRepository(typed, GITHUB)).toThrow("paths are not supported"),
+);
+
+test.each([
+  "https://gitea/me/shop",
+  "git@gitea:me/shop.git",
+  "ssh://git@gitea:2222/me/shop",
+  "https://gitea:443/me/shop",
+])("%s is refused for its host, unless that is the GitHub server", (typed) => {
+  expect(() => parseRepository(typed, GITHUB)).toThrow("The host gitea has no dot in its name");
+  expect(parseRepository(typed, "https://gitea")).toMatchObject({ key: "me/shop", onGitHub: true });
+});
+
+test("the key of every repository that is let in names that repository again", () => {
+  const starts = ["", "https://", "ssh://git@"];
+  const hosts = ["", "github.com/", "gitea/", "gitea:3000/", "git.example/", "[::1]/", "github.com:8443/"];
+  const segments = ["me", "a.b", "Shop", "shop.git", "shop.git.git", "src", "-", ".x"];
+  let admitted = 0;
+  for (let seed = 0; seed < 2000; seed++) {
+    const { pick, list } = seeded(seed);
+    const typed = pick(starts) + pick(hosts) + list(2, 4, () => pick(segments)).join("/");
+    const rules = { serverUrl: pick([GITHUB, "https://github.com:8443"]), allowed: [] };
+    let repository;
+    try {
+      repository = allowedRepository(typed, rules);
+    } catch (error) {
+      expect(error, typed).toBeInstanceOf(UserError);
+      continue;
+    }
+    admitted++;
+    expect(allowedRepository(repository.key, rules), typed).toEqual(repository);
+  }
+  expect(admitted).toBeGreaterThan(500);
 });

@@ -34,6 +34,8 @@ describe.each(BACKENDS)("bad input on the %s backend", (backend) => {
     [{ repository: "acme/missing" }, "acme/missing was not found"],
     [{ repository: "https://127.0.0.1:1/acme/unreachable" }, "Could not fetch"],
     [{ repository: "other/shop" }, "ALLOWED_REPOSITORIES"],
+    [{ repository: "/home/me/shop" }, "paths are not supported"],
+    [{ repository: "https://localhost/me/shop" }, "The host localhost has no dot"],
     [{ repository: "shop" }, "Pass owner/name"],
     [{ repository: "https://me:hunter2@example.invalid/acme/shop" }, /^(?!.*hunter2).*carries credentials/],
     [{ networkIsolation: "private" }, "ALLOW_PRIVATE_NETWORK"],
