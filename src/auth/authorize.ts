@@ -13,6 +13,11 @@ import {
 import { isAllowedRedirect, matchesRedirect } from "./redirects.ts";
 import { createSlowCheck } from "./throttle.ts";
 
+const VERDICTS = {
+  busy: "An earlier attempt is still being checked. Try again.",
+  wrong: "That is not this server's token. Check it and try again.",
+};
+
 interface Authorization extends Consent {
   clientId: string;
   challenge: string;
@@ -23,25 +28,35 @@ interface Authorization extends Consent {
 export function createAuthorize({ authToken, signer, redirectUris, log }: OAuthServices) {
   const check = createSlowCheck(authToken);
 
+  const logRefusal = (reason: string, client?: string) => log("warn", "sign-in refused", { reason, client });
+
+  function showProblem(problem: string, client?: string): Promise<Response> {
+    logRefusal(problem, client);
+    return problemPage(problem);
+  }
+
   async function readAuthorization({ origin, url }: Visit): Promise<Authorization | Response> {
     const query = readForm(new URL(url).search);
     const client = await signer.read("client", query.client_id ?? "");
     if (!client) {
-      return problemPage(
+      return showProblem(
         "This server does not know the client. That happens after MCP_AUTH_TOKEN changes. Remove the server from the client, and add it again.",
       );
     }
     const redirect = query.redirect_uri ?? (client.redirects.length === 1 ? client.redirects[0] : undefined) ?? "";
     if (!client.redirects.some((uri) => matchesRedirect(uri, redirect)) || !isAllowedRedirect(redirect, redirectUris)) {
-      return problemPage(
+      return showProblem(
         "The client's return address is not one that it registered, or is not allowed. If you trust the " +
           "address, add it to OAUTH_REDIRECT_URIS, and add the server to the client again.",
+        client.name,
       );
     }
 
     // Only now is the address trusted enough to be sent errors.
-    const sendBack = (result: Record<string, string>) =>
-      redirectTo(redirect, { ...result, ...(query.state && { state: query.state }), iss: origin });
+    const sendBack = (result: Record<string, string>) => {
+      if (result.error_description) logRefusal(result.error_description, client.name);
+      return redirectTo(redirect, { ...result, ...(query.state && { state: query.state }), iss: origin });
+    };
     const refuse = (error: string, description: string) => sendBack({ error, error_description: description });
     const challenge = query.code_challenge ?? "";
     if (query.response_type !== "code") return refuse("unsupported_response_type", "response_type must be code.");
@@ -64,10 +79,9 @@ export function createAuthorize({ authToken, signer, redirectUris, log }: OAuthS
     const form = readForm(visit.body);
     if (form.decision === "deny") return sendBack({ error: "access_denied", error_description: "The owner declined." });
     const verdict = await check(clientId, form.token?.trim() ?? "");
-    if (verdict === "busy") return consentPage(authorization, "An earlier attempt is still being checked. Try again.");
-    if (verdict === "wrong") {
-      log("warn", "sign-in refused: wrong token", { client: clientName });
-      return consentPage(authorization, "That is not this server's token. Check it and try again.");
+    if (verdict !== "right") {
+      logRefusal(VERDICTS[verdict], clientName);
+      return consentPage(authorization, VERDICTS[verdict]);
     }
     log("info", "sign-in allowed", { client: clientName, redirectHost: new URL(redirect).host });
     const now = nowSeconds();

@@ -1,6 +1,5 @@
 import { hash } from "node:crypto";
 import {
-  ACCESS_SECONDS,
   GRANT_TYPES,
   type Handler,
   isOurResource,
@@ -30,14 +29,14 @@ export function createExchange({ signer, log }: OAuthServices): Handler {
     return (redirect_uri ?? claims.redirect) === claims.redirect ? claims : undefined;
   }
 
+  /** Chat clients often never refresh, so an access token lasts as long as the refresh token that comes with it. */
   async function issue({ sub, aud, ends }: Claims<"refresh">): Promise<Response> {
-    const now = nowSeconds();
-    const exp = Math.min(now + ACCESS_SECONDS, ends);
+    const claims = { sub, aud, ends, exp: ends };
     return uncached({
       token_type: "Bearer",
-      access_token: await signer.sign("access", { sub, aud, ends, exp }),
-      expires_in: exp - now,
-      refresh_token: await signer.sign("refresh", { sub, aud, ends, exp: ends }),
+      access_token: await signer.sign("access", claims),
+      expires_in: ends - nowSeconds(),
+      refresh_token: await signer.sign("refresh", claims),
     });
   }
 

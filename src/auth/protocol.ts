@@ -2,7 +2,6 @@ import type { Log } from "../log.ts";
 import type { Signer } from "./signer.ts";
 
 export const CODE_SECONDS = 60;
-export const ACCESS_SECONDS = 3600;
 export const GRANT_DAYS = 30;
 export const GRANT_TYPES = ["authorization_code", "refresh_token"];
 

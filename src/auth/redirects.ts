@@ -3,6 +3,7 @@ import { isLoopback } from "../loopback.ts";
 const KNOWN_CLIENTS = [
   "https://chatgpt.com/connector_platform_oauth_redirect",
   "https://claude.ai/api/mcp/auth_callback",
+  "https://claude.com/api/mcp/auth_callback",
   "https://vscode.dev/redirect",
   "https://www.cursor.com/agents/mcp/oauth/callback",
   "cursor://anysphere.cursor-mcp/oauth/callback",

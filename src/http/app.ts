@@ -1,4 +1,4 @@
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { createGate } from "../auth/gate.ts";
 import type { OAuthServer } from "../auth/oauth.ts";
 import { messageOf } from "../errors.ts";
@@ -8,6 +8,7 @@ import { crashed, refuse, toResponse } from "../mcp/jsonrpc.ts";
 import type { McpService } from "../mcp/types.ts";
 import { readBody } from "./body.ts";
 import { createGuard } from "./guard.ts";
+import { logRefusal } from "./refusals.ts";
 
 export interface HttpSettings {
   authToken: string;
@@ -42,31 +43,37 @@ export function createApp({ service, settings, log }: AppParts): Hono {
   const answer = createEndpoint(service, log);
   const app = new Hono({ strict: false });
 
-  // No middleware: Hono calls a route's only handler directly, and composes several at a cost.
-  app.all("/mcp", async ({ req: { raw: request } }) => {
-    const origin = guard(request);
-    if (typeof origin !== "string") return origin;
+  async function serveMcp(request: Request, origin: string): Promise<Response> {
     const refusal = await gate(request.headers.get("authorization"), origin);
     if (refusal) return refusal;
-    if (request.method !== "POST") return new Response(null, { status: 405, headers: { allow: "POST" } });
+    if (request.method !== "POST") return onlyPost();
     const body = await readBody(request, MCP_BODY_MB * 1024 * 1024);
     if (body !== undefined) return answer(body, request);
     return refuse(413, `The request body is over ${MCP_BODY_MB} MB. Send the content in smaller parts.`);
-  });
+  }
 
-  app.on(["GET", "POST"], ["/.well-known/*", "/oauth/*"], async (c) => {
-    const origin = guard(c.req.raw);
-    if (typeof origin !== "string") return origin;
-    const handle = (await loadOAuth()).routes.get(`${c.req.method} ${c.req.path}`);
-    if (!handle) return c.notFound();
-    const body = await readBody(c.req.raw, OAUTH_BODY_KB * 1024);
+  async function serveOAuth(request: Request, origin: string, path: string): Promise<Response> {
+    const handle = (await loadOAuth()).routes.get(`${request.method} ${path}`);
+    if (!handle) return nothingHere();
+    const body = await readBody(request, OAUTH_BODY_KB * 1024);
     if (body === undefined) return refuse(413, `The request body is over ${OAUTH_BODY_KB} KB.`);
-    return handle({ origin, url: c.req.url, body });
-  });
+    return handle({ origin, url: request.url, body });
+  }
 
+  /** Not middleware: Hono calls a route's only handler directly, and composes several at a cost. */
+  function guarded(serve: (request: Request, origin: string, path: string) => Promise<Response>) {
+    return async ({ req: { raw: request, path } }: Context) => {
+      const origin = guard(request);
+      const response = typeof origin === "string" ? await serve(request, origin, path) : origin;
+      return response.status < 400 ? response : logRefusal(log, request, response);
+    };
+  }
+
+  app.all("/mcp", guarded(serveMcp));
+  app.on(["GET", "POST"], ["/.well-known/*", "/oauth/*"], guarded(serveOAuth));
+  app.get("/", guarded(serveHome));
   app.get("/health", (c) => c.json({ status: "ok" }));
-
-  app.notFound(() => refuse(404, "Nothing is here. The MCP endpoint is POST /mcp."));
+  app.notFound(({ req }) => logRefusal(log, req.raw, nothingHere()));
 
   app.onError((error, { req }) => {
     // A client that hangs up halfway through its body is no bug.
@@ -75,4 +82,19 @@ export function createApp({ service, settings, log }: AppParts): Hono {
   });
 
   return app;
+}
+
+async function serveHome(_request: Request, origin: string): Promise<Response> {
+  const { homePage } = await import("./home.ts");
+  return homePage(origin);
+}
+
+function nothingHere(): Response {
+  return refuse(404, "Nothing is here. The MCP endpoint is POST /mcp.");
+}
+
+function onlyPost(): Response {
+  const response = refuse(405, "This is an MCP endpoint, which takes only POST. The page at / says how to connect.");
+  response.headers.set("allow", "POST");
+  return response;
 }

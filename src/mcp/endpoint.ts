@@ -43,6 +43,8 @@ export function createEndpoint(service: McpService, log: Log) {
   }
 
   return (body: string, request: Request): Response | Promise<Response> => {
+    // ChatGPT is reported to test a new connection with an empty POST.
+    if (body === "") return toResponse({ status: 200, text: "{}" });
     let json: unknown;
     try {
       json = JSON.parse(body);

@@ -18,8 +18,17 @@ const LEGACY_VERSIONS = [LAST_LEGACY_VERSION, "2025-06-18", BATCH_VERSION];
 export const VERSIONS = [MODERN_VERSION, ...LEGACY_VERSIONS];
 
 export const VERSION_HEADER = "mcp-protocol-version";
+const METHOD_HEADER = "mcp-method";
+const NAME_HEADER = "mcp-name";
 const VERSION_KEY = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities";
+const LEGACY_METHODS = ["initialize", "ping"];
+
+const MISSING_META: Failure = {
+  status: 400,
+  code: INVALID_PARAMS,
+  message: `params._meta must hold "${VERSION_KEY}" (a string) and "${CAPABILITIES_KEY}" (an object).`,
+};
 
 export function negotiate(requested: unknown): string {
   return LEGACY_VERSIONS.find((version) => version === requested) ?? LAST_LEGACY_VERSION;
@@ -28,12 +37,31 @@ export function negotiate(requested: unknown): string {
 /** The era that a request speaks, or the first rule of that era that it breaks. */
 export function eraOf(request: RpcRequest, headers: Headers): Era | Failure {
   const header = headers.get(VERSION_HEADER);
-  if (VERSION_KEY in request.meta || (header !== null && isModern(header))) {
-    return checkModern(request, header, headers) ?? "modern";
+  const hasModernBody = VERSION_KEY in request.meta;
+  if (hasModernBody && hasLegacyHeader(headers)) return eraOfRelayed(request, headers);
+  if (hasModernBody) return checkModern(request, header, headers) ?? "modern";
+  if (header !== null && isModern(header)) {
+    // With no other mark of the modern era, the client has sent its own newest version for the one that was agreed.
+    return headers.has(METHOD_HEADER) ? MISSING_META : "legacy";
   }
   // `initialize` negotiates in its body, whatever version the header hopes for.
   if (header === null || LEGACY_VERSIONS.includes(header) || request.method === "initialize") return "legacy";
   return unsupported(header);
+}
+
+export function hasLegacyHeader(headers: Headers): boolean {
+  return LEGACY_VERSIONS.includes(headers.get(VERSION_HEADER) ?? "");
+}
+
+/** claude.ai's connector relays a modern client's messages under a legacy transport's headers. The body is trusted. */
+function eraOfRelayed(request: RpcRequest, headers: Headers): Era | Failure {
+  const version = request.meta[VERSION_KEY];
+  if (LEGACY_METHODS.includes(request.method) || LEGACY_VERSIONS.some((legacy) => legacy === version)) return "legacy";
+  if (typeof version !== "string") return MISSING_META;
+  if (version !== MODERN_VERSION) return unsupported(version);
+  // A gateway may have routed by these headers, so those that are sent must still be true.
+  const isRouted = headers.has(METHOD_HEADER) || headers.has(NAME_HEADER);
+  return (isRouted ? checkRouting(request, headers) : undefined) ?? "modern";
 }
 
 function isModern(version: string): boolean {
@@ -41,16 +69,16 @@ function isModern(version: string): boolean {
 }
 
 function checkModern(request: RpcRequest, header: string | null, headers: Headers): Failure | undefined {
-  const { method, params, meta } = request;
-  const version = meta[VERSION_KEY];
-  if (typeof version !== "string" || !isJsonObject(meta[CAPABILITIES_KEY])) {
-    const message = `params._meta must hold "${VERSION_KEY}" (a string) and "${CAPABILITIES_KEY}" (an object).`;
-    return { status: 400, code: INVALID_PARAMS, message };
-  }
+  const version = request.meta[VERSION_KEY];
+  if (typeof version !== "string" || !isJsonObject(request.meta[CAPABILITIES_KEY])) return MISSING_META;
   if (header !== version) return mismatch("MCP-Protocol-Version", "the version in params._meta");
   if (!VERSIONS.includes(version)) return unsupported(version);
-  if (headers.get("mcp-method") !== method) return mismatch("Mcp-Method", "the method");
-  if (method === "tools/call" && !carries(headers.get("mcp-name"), params.name)) {
+  return checkRouting(request, headers);
+}
+
+function checkRouting({ method, params }: RpcRequest, headers: Headers): Failure | undefined {
+  if (headers.get(METHOD_HEADER) !== method) return mismatch("Mcp-Method", "the method");
+  if (method === "tools/call" && !carries(headers.get(NAME_HEADER), params.name)) {
     return mismatch("Mcp-Name", "params.name");
   }
   return undefined;

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
 import { headOf } from "../report.ts";
-import { type Era, negotiate, VERSIONS } from "./eras.ts";
+import { type Era, hasLegacyHeader, negotiate, VERSIONS } from "./eras.ts";
 import {
   type Answer,
   crashed,
@@ -39,6 +39,14 @@ export function createDispatch({ name, version, instructions, tools }: McpServic
     const text = JSON.stringify(result);
     return era === "modern" ? modernStart + text.slice(1) : text;
   }
+
+  /** These go out with HTTP 200, so the log of refused requests would not see them. */
+  function decline(id: Id, error: { code: number; message: string }): Answer {
+    log("info", "request refused", { status: 200, reason: error.message });
+    return fail(id, { status: 200, ...error });
+  }
+
+  const badParams = (id: Id, message: string) => decline(id, { code: INVALID_PARAMS, message });
 
   function listTools({ id, params }: RpcRequest, era: Era): Answer {
     if (params.cursor) return badParams(id, "Unknown cursor. All tools are on the first page: leave the cursor out.");
@@ -78,14 +86,11 @@ export function createDispatch({ name, version, instructions, tools }: McpServic
       return succeed(id, serialise({ protocolVersion: negotiate(params.protocolVersion), serverInfo, ...about }, era));
     }
     if (era === "legacy" && method === "ping") return succeed(id, "{}");
-    // To a legacy client, 404 would mean that its session has expired.
-    const status = era === "modern" ? 404 : 200;
-    return fail(id, { status, code: METHOD_NOT_FOUND, message: `Unknown method ${quote(method)}. Try tools/list.` });
+    const unknown = { code: METHOD_NOT_FOUND, message: `Unknown method ${quote(method)}. Try tools/list.` };
+    // To a legacy transport, 404 would mean that its session has expired.
+    if (era === "legacy" || hasLegacyHeader(exchange.request.headers)) return decline(id, unknown);
+    return fail(id, { status: 404, ...unknown });
   };
-}
-
-function badParams(id: Id, message: string): Answer {
-  return fail(id, { status: 200, code: INVALID_PARAMS, message });
 }
 
 function quote(text: string): string {

@@ -11,7 +11,7 @@ afterEach(() => vi.useRealTimers());
 test("each step works on a replica that has seen none of the others", async () => {
   const redeem = await consent(testApp());
   const tokens = await exchange(testApp(), redeem);
-  expect(tokens).toMatchObject({ status: 200, token_type: "Bearer", expires_in: 3600 });
+  expect(tokens).toMatchObject({ status: 200, token_type: "Bearer", expires_in: expect.closeTo(30 * 86_400, -3) });
   expect(await statusWith(testApp(), tokens.access_token)).toBe(200);
   const next = await refresh(testApp(), { ...redeem, ...tokens });
   expect(await statusWith(testApp(), next.access_token)).toBe(200);
@@ -74,9 +74,9 @@ test("tokens are bound to the resource that they were issued for", async () => {
   expect(await exchange(app, form, "http://127.0.0.1")).toMatchObject(INVALID_GRANT);
 });
 
-test("an access token in use expires after an hour", async () => {
+test("a client that never refreshes stays signed in until its grant ends", async () => {
   const { access_token } = await signIn(app);
-  wait(3500);
+  wait(30 * 86_400 - 100);
   expect(await statusWith(app, access_token)).toBe(200);
   wait(101);
   expect(await statusWith(app, access_token)).toBe(401);
@@ -109,6 +109,6 @@ test("the log tells of a sign-in and of a reused code, and holds no secret", asy
   const redeem = await consent(app);
   await exchange(app, redeem);
   await exchange(app, redeem);
-  expect(app.logs.map(({ level }) => level)).toEqual(["info", "warn"]);
+  expect(app.logs.map(({ level }) => level)).toEqual(["info", "warn", "warn"]);
   expect(JSON.stringify(app.logs)).not.toMatch(new RegExp(`eyJ|${TOKEN}|${redeem.code_verifier}`));
 });

@@ -31,6 +31,7 @@ test.each([
   "https://chatgpt.com/connector_platform_oauth_redirect",
   "https://chatgpt.com/connector/oauth/a1-B_2",
   "https://claude.ai/api/mcp/auth_callback",
+  "https://claude.com/api/mcp/auth_callback",
   "https://vscode.dev/redirect",
   "https://www.cursor.com/agents/mcp/oauth/callback",
   "cursor://anysphere.cursor-mcp/oauth/callback",
@@ -62,7 +63,7 @@ test.each([
   expect(response.status).toBe(400);
   const error_description = expect.stringContaining("OAUTH_REDIRECT_URIS");
   expect(await response.json()).toEqual({ error: "invalid_redirect_uri", error_description });
-  expect(app.logs.at(-1)).toMatchObject({ level: "warn", redirects: [uri] });
+  expect(app.logs.at(-2)).toMatchObject({ level: "warn", redirects: [uri] });
 });
 
 test("keeps the allowed addresses of a client that lists others too", async () => {

@@ -78,7 +78,7 @@ describe.each([
     expect([...site.versions].at(-1)).toBe(version);
   });
 
-  test("signs in with OAuth, and refreshes after a restart once the token has expired", async () => {
+  test("signs in with OAuth, stays signed in for weeks across a restart, and can refresh", async () => {
     const site = await start();
     const authProvider = memoryProvider();
     const first = open(site, { authProvider });
@@ -93,8 +93,12 @@ describe.each([
 
     const before = authProvider.saved.tokens;
     site.restart();
-    vi.setSystemTime(Date.now() + 2 * 3600_000);
+    vi.setSystemTime(Date.now() + 29 * 86_400_000);
     expect(await call("echo", { n: 2 })).toMatchObject(text('{"n":2}'));
+    expect(authProvider.saved.tokens).toEqual(before);
+
+    authProvider.saved.tokens = { ...before, access_token: "spoilt" };
+    expect(await call("echo", { n: 3 })).toMatchObject(text('{"n":3}'));
     expect(authProvider.saved.tokens.refresh_token).not.toBe(before.refresh_token);
   });
 

@@ -58,5 +58,5 @@ test.concurrent.each([
   expect(complaints(checks)).toEqual([]);
   const passed = checks.filter(({ status }) => status === "SUCCESS").map(({ scenario }) => scenario);
   expect(new Set(passed)).toEqual(new Set(scenarios));
-  expect(app.logs).toEqual([]);
+  expect(app.logs.filter(({ message }) => message !== "request refused")).toEqual([]);
 });

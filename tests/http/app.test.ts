@@ -35,14 +35,34 @@ test.each(["/mcp", "/oauth/token", "/.well-known/oauth-authorization-server"])(
       403,
       expect.stringMatching(/ALLOWED_HOSTS/),
     ]);
-    for (const origin of ["https://other.example", "http://localhost.other.example", "null", ""]) {
+    for (const origin of [
+      "https://other.example",
+      "http://localhost.other.example",
+      "https://claude.ai.other.example",
+      "http://claude.ai",
+      "null",
+      "",
+    ]) {
       expect((await post(app, rpc("ping"), { origin }, path)).status).toBe(403);
     }
   },
 );
 
-test.each(["http://localhost:6274", "https://tunnel.example"])("accepts the origin %s", async (origin) => {
+test.each([
+  "http://localhost:6274",
+  "https://tunnel.example",
+  "https://claude.ai",
+  "https://claude.com",
+  "https://chatgpt.com",
+])("accepts the origin %s", async (origin) => {
   expect((await post(testApp({ publicUrl: "https://tunnel.example" }), rpc("ping"), { origin })).status).toBe(200);
+});
+
+test("a chat client's origin still needs the token, and its pages get no leave to send one", async () => {
+  const origin = "https://claude.ai";
+  expect((await post(testApp(), rpc("ping"), { origin, authorization: undefined })).status).toBe(401);
+  const preflight = await testApp().request("/mcp", { method: "OPTIONS", headers: { origin } });
+  expect(preflight.headers.has("access-control-allow-origin")).toBe(false);
 });
 
 test.each(["GET", "DELETE", "PUT"])("%s /mcp is not allowed", async (method) => {
@@ -50,7 +70,7 @@ test.each(["GET", "DELETE", "PUT"])("%s /mcp is not allowed", async (method) => 
   expect([response.status, response.headers.get("allow")]).toEqual([405, "POST"]);
 });
 
-test.each(["/", "/sse", "/.well-known/openid-configuration", "/oauth/token"])("GET %s points to /mcp", async (path) => {
+test.each(["/sse", "/.well-known/openid-configuration", "/oauth/token"])("GET %s points to /mcp", async (path) => {
   const response = await testApp().request(path);
   expect([response.status, await response.text()]).toEqual([404, expect.stringContaining("POST /mcp")]);
 });

@@ -9,7 +9,12 @@ async function ask(message, headers, to = app) {
   return { status: response.status, ...(await response.json()) };
 }
 
-test.each(["", "{", '{"jsonrpc":"2.0"}{}'])("%j is a parse error", async (body) => {
+test("an empty POST, with which a client tests the connection, succeeds for the owner and sends others to sign in", async () => {
+  expect(await ask("", { "content-type": "application/octet-stream" })).toEqual({ status: 200 });
+  expect(await ask("", { authorization: undefined })).toMatchObject({ status: 401 });
+});
+
+test.each([" ", "{", '{"jsonrpc":"2.0"}{}'])("%j is a parse error", async (body) => {
   expect(await ask(body)).toMatchObject({ status: 400, id: null, error: { code: -32700 } });
 });
 
@@ -111,5 +116,5 @@ test("a message of any shape gets a well-formed answer with its id, and never cr
     const answer = await ask(message, { "mcp-protocol-version": version(), "mcp-method": method, "mcp-name": "echo" });
     expect([answer.id, "result" in answer], JSON.stringify(message)).toEqual([id, !("error" in answer)]);
   }
-  expect(app.logs).toEqual([]);
+  expect(app.logs.filter(({ level }) => level === "error")).toEqual([]);
 });

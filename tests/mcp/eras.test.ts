@@ -81,3 +81,39 @@ test("accepts a name header in base64", async () => {
   const answer = await askModern("tools/call", { headers: { "mcp-name": `=?base64?${btoa("echo")}?=` } });
   expect(answer.result).toMatchObject(text("{}"));
 });
+
+const RELAYED = { "mcp-protocol-version": "2025-11-25", "mcp-method": undefined, "mcp-name": undefined };
+
+test.each(["server/discover", "tools/list", "tools/call"])(
+  "a modern %s under a legacy header, as claude.ai relays it, gets the modern answer",
+  async (method) => {
+    const expected = await askModern(method);
+    expect(expected.result).toMatchObject(ENVELOPE);
+    expect(await askModern(method, { headers: RELAYED })).toEqual(expected);
+    expect(await askModern(method, { headers: { "mcp-protocol-version": "2025-06-18" } })).toEqual(expected);
+  },
+);
+
+test("under a legacy header, the handshake and ping still work, and nothing looks like an expired session", async () => {
+  expect((await askModern("initialize", { headers: RELAYED })).result.protocolVersion).toBe("2025-11-25");
+  expect((await askModern("ping", { headers: RELAYED })).result).toEqual({});
+  expect(await askModern("resources/list", { headers: RELAYED })).toMatchObject({
+    status: 200,
+    error: { code: -32601 },
+  });
+  const legacy = await askModern("tools/call", { headers: RELAYED, meta: { [VERSION]: "2025-11-25" } });
+  expect(legacy.result).toEqual(text("{}"));
+});
+
+test.each([
+  ["an unknown version", { meta: { [VERSION]: "2030-01-01" }, headers: RELAYED }, -32022],
+  ["a false method header", { headers: { ...RELAYED, "mcp-method": "tools/list" } }, -32020],
+  ["a false name header", { headers: { ...RELAYED, "mcp-method": "tools/call", "mcp-name": "other" } }, -32020],
+])("under a legacy header, %s is still refused", async (_, change, code) => {
+  expect(await askModern("tools/call", change)).toMatchObject({ status: 400, error: { code } });
+});
+
+test("a legacy request whose header names the client's newest version is served as legacy", async () => {
+  const answer = await ask("tools/call", { name: "echo" }, { "mcp-protocol-version": "2026-07-28" });
+  expect(answer.result).toEqual(text("{}"));
+});
