@@ -1,12 +1,17 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
 import { hasCode, messageOf, UserError } from "../errors.ts";
 import { createFrameReader } from "../protocol/frames.ts";
 import type { Envelope, Operation, Place, Requests } from "../protocol/messages.ts";
 import { createPeer, type Packet } from "../protocol/peer.ts";
 import { REPLIES, type Replies } from "../protocol/replies.ts";
+import type { Report } from "../report.ts";
 import type { Backend, Pipe, SandboxInfo } from "./backend.ts";
 
+/** After this long, a login profile is taken to hang. */
 const START_MS = 15_000;
+/** With no profile to blame, the wait is for the way in: Railway's proxy may take 100 s. */
+const LAST_START_MS = 110_000;
 /** The runner stops waiting this long before the deadline, so that its answer still arrives. */
 const RETURN_MS = 1500;
 /** The largest honest replies are an image, and the output of a git script. */
@@ -30,8 +35,29 @@ export interface Channel {
   close(): void;
 }
 
+/** What a backend does through a channel once the server works there, and what the model should hear of that. */
+export interface Watcher {
+  start(): void;
+  /** Asked with each result of a command. It never fails. */
+  notice(result: Report, deadline: number): Promise<string | undefined>;
+}
+
+export interface WatchedBackend extends Backend {
+  watch?(id: string, call: Channel["call"]): Watcher;
+}
+
+/** A backend's word that it could run nothing yet. It says when to try again, or with no time, that it has given up. */
+export class NotReady extends UserError {
+  readonly retryMs: number | undefined;
+
+  constructor(message: string, retryMs?: number) {
+    super(message);
+    this.retryMs = retryMs;
+  }
+}
+
 export interface ChannelParts {
-  backend: Backend;
+  backend: WatchedBackend;
   /** The runner's source. */
   runner: string;
   onRelay(packet: Packet): Promise<Packet>;
@@ -44,7 +70,37 @@ const loader = (bytes: number) =>
   `process.stdin.on("readable", function load() { const source = this.read(${bytes}); if (source) {` +
   ` this.off("readable", load); require("vm").runInThisContext(String(source), "runner.js"); } })`;
 
-export async function openChannel(id: string, parts: ChannelParts, withoutProfile = false): Promise<Channel> {
+export async function openChannel(id: string, parts: ChannelParts): Promise<Channel> {
+  try {
+    const channel = await startRunner(id, parts, false);
+    const watcher = parts.backend.watch?.(id, channel.call);
+    return watcher ? watched(channel, watcher) : channel;
+  } catch (error) {
+    if (!(error instanceof NotReady) || error.retryMs === undefined) throw error;
+    await sleep(error.retryMs, undefined, { ref: false });
+    return openChannel(id, parts);
+  }
+}
+
+const isReport = (reply: unknown): reply is Report => v.is(v.object({ fields: v.object({}) }), reply);
+
+function watched(channel: Channel, watcher: Watcher): Channel {
+  return {
+    ...channel,
+    async call(name, request, options) {
+      // A channel that only finds out whose a sandbox is never attaches, so it starts nothing there.
+      if (name === "attach") watcher.start();
+      const reply = await channel.call(name, request, options);
+      if ((name === "exec" || name === "jobOutput") && isReport(reply)) {
+        const notice = await watcher.notice(reply, options.deadline);
+        if (notice) reply.fields.notice = [reply.fields.notice, notice].filter(Boolean).join(" ");
+      }
+      return reply;
+    },
+  };
+}
+
+async function startRunner(id: string, parts: ChannelParts, withoutProfile: boolean): Promise<Channel> {
   const { backend, runner, onRelay, onClose } = parts;
   const ready = Promise.withResolvers<void>();
   let pipe: Pipe | undefined;
@@ -121,14 +177,14 @@ export async function openChannel(id: string, parts: ChannelParts, withoutProfil
   const opened = await backend.open(id, loader(Buffer.byteLength(runner)), { onText, onClose: close }, withoutProfile);
   pipe = opened.pipe;
   const slow = () => close(new UserError(`The runner did not start in sandbox ${id}. Try again.`));
-  const timer = setTimeout(slow, START_MS);
+  const timer = setTimeout(slow, withoutProfile ? LAST_START_MS : START_MS);
   void write(runner);
   try {
     await ready.promise;
   } catch (error) {
     pipe.close();
-    if (withoutProfile || hasCode(error, "gone")) throw error;
-    return openChannel(id, parts, true);
+    if (withoutProfile || error instanceof NotReady || hasCode(error, "gone")) throw error;
+    return startRunner(id, parts, true);
   } finally {
     clearTimeout(timer);
   }

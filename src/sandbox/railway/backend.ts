@@ -1,16 +1,19 @@
 import { Sandbox } from "railway";
 import { UserError } from "../../errors.ts";
-import type { Backend } from "../backend.ts";
+import type { WatchedBackend } from "../channel.ts";
+import { createBuilds } from "./builds.ts";
 import { createCreator } from "./create.ts";
 import { refused } from "./failures.ts";
+import { createGateway } from "./gateway.ts";
 import { openPipe } from "./pipe.ts";
 import { createSandboxes, type Options } from "./sandboxes.ts";
 import type { Timing } from "./timing.ts";
+import { watchToolchain } from "./toolchain.ts";
 
 /** Railway keeps each built template as a checkpoint, named by its hash. */
 const isTemplate = (name: string) => /^[0-9a-f]{64}$/i.test(name.trim());
 
-export function createBackend(options: Options, packages: string[], timing: Timing): Backend {
+export function createBackend(options: Options, packages: string[], timing: Timing): WatchedBackend {
   const sandboxes = createSandboxes(options, timing);
 
   async function destroy(id: string): Promise<void> {
@@ -24,10 +27,15 @@ export function createBackend(options: Options, packages: string[], timing: Timi
     sandboxes.forget(id);
   }
 
+  const builds = createBuilds(options, packages, timing);
+  const gateway = createGateway(destroy, timing);
+  const creator = createCreator({ options, sandboxes, builds, gateway, timing });
+
   return {
     list: sandboxes.list,
-    create: createCreator(options, sandboxes, destroy, packages, timing),
+    create: creator.create,
     destroy,
+    watch: (id, call) => watchToolchain(id, call, packages),
 
     async heartbeat(id) {
       sandboxes.note((await sandboxes.use(id, (sandbox) => sandbox.heartbeat())).toJSON());
@@ -64,7 +72,8 @@ export function createBackend(options: Options, packages: string[], timing: Timi
 
     async open(id, program, listener, withoutProfile) {
       const info = await sandboxes.running(id);
-      return { pipe: await openPipe(sandboxes, id, { program, withoutProfile }, listener, timing), info };
+      const pipe = await openPipe({ sandboxes, gateway, timing }, { id, program, withoutProfile }, listener);
+      return { pipe, info };
     },
   };
 }

@@ -3,22 +3,31 @@ import * as v from "valibot";
 import { hasCode, messageOf, UserError } from "../../errors.ts";
 import type { Creation, SandboxInfo } from "../backend.ts";
 import type { Interceptor } from "./api.ts";
-import { createBuilds } from "./builds.ts";
+import type { Builds } from "./builds.ts";
 import { FULL, IDLE, Outage, refused } from "./failures.ts";
+import type { Gateway } from "./gateway.ts";
 import { createPoller } from "./polls.ts";
 import type { Options, Sandboxes } from "./sandboxes.ts";
 import type { Timing } from "./timing.ts";
+import { PLAIN_VARIABLE } from "./toolchain.ts";
+import { withoutReservedNames } from "./variables.ts";
 
 const Created = v.object({ sandboxCreate: v.object({ id: v.string() }) });
 
-export function createCreator(
-  options: Options,
-  sandboxes: Sandboxes,
-  destroy: (id: string) => Promise<void>,
-  packages: string[],
-  timing: Timing,
-): (creation: Creation) => Promise<SandboxInfo> {
-  const builds = createBuilds(options, packages, timing);
+const NO_TEMPLATE = /template|checkpoint|snapshot/i;
+
+/** Railway itself reported that the sandbox failed. */
+class BootFailure extends UserError {}
+
+interface Parts {
+  options: Options;
+  sandboxes: Sandboxes;
+  builds: Builds;
+  gateway: Gateway;
+  timing: Timing;
+}
+
+export function createCreator({ options, sandboxes, builds, gateway, timing }: Parts) {
   /** What to ask for in place of each time-out that the plan has refused. Undefined takes the plan's default. */
   const allowedMinutes = new Map<number | undefined, number | undefined>();
 
@@ -38,24 +47,29 @@ export function createCreator(
       });
     } catch (error) {
       if (id === undefined) throw error instanceof Outage ? unknownOutcome(error) : error;
-      const removed = await destroy(id).then(
-        () => true,
-        (failure) => hasCode(failure, "gone"),
-      );
-      throw neverRan(id, error, removed);
+      throw neverRan(id, error, await gateway.discard(id));
     }
   }
 
+  const bare = (wanted: CreateOptions) =>
+    boot(async (intercept) => Sandbox.create({ ...(await options(intercept)), ...wanted }));
+
+  /** The first server to use this sandbox runs the template's steps in it, as a job. */
+  const fromPlainImage = (wanted: CreateOptions) => bare({ ...wanted, env: { ...wanted.env, [PLAIN_VARIABLE]: "1" } });
+
   async function fromTemplate(wanted: CreateOptions, rebuild = true): Promise<Sandbox> {
     const region = wanted.region ?? "";
-    const template = await builds.get(region);
+    const build = await builds.get(region);
+    if ("trouble" in build) return fromPlainImage(wanted);
+    const { template } = build;
     try {
       return await boot(async (intercept) => Sandbox.create(template, { ...(await options(intercept)), ...wanted }));
     } catch (error) {
       if (refused(error, IDLE) || refused(error, FULL)) throw error;
       // Railway drops a build after about a week. Whichever way it says so, the next create asks for it again.
       builds.forget(region);
-      if (rebuild && refused(error, /template|checkpoint|snapshot/i)) return fromTemplate(wanted, false);
+      if (refused(error, NO_TEMPLATE)) return rebuild ? fromTemplate(wanted, false) : fromPlainImage(wanted);
+      if (error instanceof BootFailure) return fromPlainImage(wanted);
       throw error;
     }
   }
@@ -69,17 +83,29 @@ export function createCreator(
     return boot(async (intercept) => Sandbox.create(source.checkpoint, { ...(await options(intercept)), ...wanted }));
   }
 
-  return async (creation) => {
-    const wanted = sdkOptions(creation);
+  /** Cuts the preferred time-out to what the plan allows. */
+  function withinPlan(creation: Creation, wanted: CreateOptions): Promise<Sandbox> {
     const preferred = creation.preferredIdleMinutes;
-    const attempt = async (idleTimeoutMinutes: number | undefined) =>
-      sandboxes.note((await from(creation.source, { ...wanted, idleTimeoutMinutes })).toJSON());
+    const attempt = (idleTimeoutMinutes: number | undefined) =>
+      from(creation.source, { ...wanted, idleTimeoutMinutes });
     if (creation.options.idleTimeoutMinutes !== undefined) return attempt(creation.options.idleTimeoutMinutes);
     return attempt(allowedMinutes.has(preferred) ? allowedMinutes.get(preferred) : preferred).catch((error) => {
       if (!refused(error, IDLE)) throw error;
       allowedMinutes.set(preferred, Number(refused(error, /between \d+ and (\d+)/)?.[1]) || undefined);
       return attempt(allowedMinutes.get(preferred));
     });
+  }
+
+  return {
+    /** From the plain image, with nothing added or renamed. */
+    bare,
+
+    async create(creation: Creation): Promise<SandboxInfo> {
+      const wanted = sdkOptions(creation);
+      const info = sandboxes.note((await withinPlan(creation, wanted)).toJSON());
+      gateway.created(info.id);
+      return sandboxes.published(info, wanted.domains?.length ?? 0);
+    },
   };
 }
 
@@ -101,7 +127,7 @@ function sdkOptions({ options, variables }: Creation): CreateOptions {
     region,
     resources: cpu || memoryGB ? { cpu, memoryGB } : undefined,
     domains: ports.length > 0 ? [...new Set(ports)].map((port) => ({ port })) : undefined,
-    env: variables,
+    env: withoutReservedNames(variables),
   };
 }
 
@@ -112,11 +138,11 @@ function unknownOutcome({ what }: Outage): UserError {
   );
 }
 
-function neverRan(id: string, error: unknown, removed: boolean): UserError {
+function neverRan(id: string, error: unknown, rest: string): UserError {
   const failed = error instanceof SandboxFailedError || error instanceof SandboxNotFoundError;
   let why = messageOf(error);
   if (failed || hasCode(error, "gone")) why = "It failed to start. Try again.";
   if (error instanceof SandboxTimeoutError) why = "It was still starting after five minutes. Try again.";
-  const rest = removed ? "It has been destroyed." : "It may still be billed: remove it with sandbox_destroy.";
-  return new UserError(`Railway created sandbox ${id}, but it was not seen to run. ${why} ${rest}`);
+  const message = `Railway created sandbox ${id}, but it was not seen to run. ${why} ${rest}`;
+  return error instanceof SandboxFailedError ? new BootFailure(message) : new UserError(message);
 }

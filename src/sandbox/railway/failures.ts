@@ -4,9 +4,12 @@ import { headOf } from "../../report.ts";
 /** Railway answered, and said no. Its errors share one code, so `said` is all there is to tell them apart. */
 export class Refusal extends UserError {
   readonly said: string;
+  readonly what: string;
 
   constructor(said: string) {
-    super(`Railway refused: "${headOf(said, 500)}". ${adviceOn(said)}`);
+    const what = `Railway refused: "${headOf(said, 500)}"`;
+    super(`${what}. ${adviceOn(said)}`);
+    this.what = what;
     this.said = said;
   }
 }
@@ -21,15 +24,17 @@ export class Outage extends UserError {
   }
 }
 
+export const UNAUTHORIZED = /not authorized|unauthorized|forbidden|token not found/i;
 export const IDLE = /idle/i;
 export const FULL = /^(?=.*sandboxes)(?=.*(limit|quota|maximum|too many))/is;
 
 const ADVICE: [RegExp, string][] = [
   [
-    /not authorized|unauthorized|forbidden|token not found/i,
+    UNAUTHORIZED,
     "The server's Railway token is wrong, revoked, or has no access there. " +
       "Check RAILWAY_TOKEN (or RAILWAY_API_TOKEN) and RAILWAY_ENVIRONMENT_ID, then restart the server.",
   ],
+  [/usage limit/i, "Railway runs nothing until the workspace's usage limit is raised, or its billing period ends."],
   [IDLE, "Give an idleTimeoutMinutes that the plan allows, or leave it out."],
   [/checkpoint not found/i, "sandbox_list shows the checkpoints that exist."],
   [

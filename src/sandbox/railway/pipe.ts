@@ -1,52 +1,96 @@
 import { ExecControlUnsupportedError, type ExecHandle, RailwayConnectionError } from "railway";
-import { messageOf, UserError } from "../../errors.ts";
-import { showDuration, tailOf } from "../../report.ts";
+import { hasCode, messageOf, UserError } from "../../errors.ts";
+import { headOf, showDuration, tailOf } from "../../report.ts";
 import { shellWord } from "../../shell.ts";
 import type { Pipe, PipeListener } from "../backend.ts";
+import { refused } from "./failures.ts";
+import { type Delay, delayOf, type Gateway } from "./gateway.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 import { createSockets } from "./socket.ts";
 import type { Timing } from "./timing.ts";
+import { NOTE_PLAIN_IMAGE } from "./toolchain.ts";
+import { RESTORE_NAMES } from "./variables.ts";
 
 const STDERR_CHARS = 2000;
-/** The SDK always starts a login shell, so only another HOME skips root's profile, which may be what finds Node. */
-const BACK_HOME = 'export HOME=/root PATH="$PATH:/root/.local/share/mise/shims:/root/.local/bin"; ';
+const MISE = "/root/.local/share/mise";
+/**
+ * The SDK always starts a login shell, so only another HOME skips root's profile, which may be what finds Node. The
+ * template's own Node comes first, since a command can also break mise's shim, or point it at a Node that is too old.
+ */
+const BACK_HOME = `export HOME=/root PATH="${MISE}/installs/node/22/bin:$PATH:${MISE}/shims:/root/.local/bin"`;
+
+interface Parts {
+  sandboxes: Sandboxes;
+  gateway: Gateway;
+  timing: Timing;
+}
+
+interface Start {
+  id: string;
+  program: string;
+  withoutProfile: boolean | undefined;
+}
+
+/** How an exec ended. */
+interface Ending {
+  what: string;
+  delay?: Delay | undefined;
+}
+
+function commandOf({ program, withoutProfile }: Start): string {
+  const steps = [RESTORE_NAMES, NOTE_PLAIN_IMAGE, `exec node -e ${shellWord(program)}`];
+  return (withoutProfile ? [BACK_HOME, ...steps] : steps).join("\n");
+}
 
 /** One exec, which costs one request: its shell token. */
 export async function openPipe(
-  sandboxes: Sandboxes,
-  id: string,
-  { program, withoutProfile }: { program: string; withoutProfile: boolean | undefined },
+  { sandboxes, gateway, timing }: Parts,
+  start: Start,
   listener: PipeListener,
-  timing: Timing,
 ): Promise<Pipe> {
+  const { id, withoutProfile } = start;
   const { webSocketImpl, release } = createSockets();
   let closed = false;
+  let sent = false;
   let heard = false;
   let stderr = "";
 
   /** After output, this is an ordinary drop and costs nothing: the next open finds out whether the sandbox is gone. */
-  async function failure(what: string): Promise<UserError> {
+  async function failure({ what, delay }: Ending): Promise<UserError> {
     const said = stderr.trim() && ` Its last error output:\n${stderr.trim()}`;
     if (heard) return new UserError(`The connection to sandbox ${id} ended (${what}). Try again.${said}`, "dropped");
     const advice = "Try again; if it goes on, see https://status.railway.com, and check that `node` runs there.";
-    return sandboxes.diagnose(id, new UserError(`Could not connect to sandbox ${id} (${what}). ${advice}${said}`));
+    const unreached = new UserError(`Could not connect to sandbox ${id} (${what}). ${advice}${said}`);
+    const error = /\bCREATING\b/.test(what) ? unreached : await sandboxes.diagnose(id, unreached);
+    if (delay && !said && !hasCode(error, "gone")) return gateway.turnedAway(id, delay, what);
+    // An attempt without the profile follows one that was sent with it, as part of the same wait.
+    if (!sent || withoutProfile) gateway.settled(id);
+    return error;
   }
 
+  /** An exec that comes too early can run nothing and report success. So can a profile, when there is one. */
+  const exited = ({ exitCode }: { exitCode: number | null }): Ending => ({
+    what: `its runner exited with code ${exitCode}`,
+    delay: exitCode === 0 && withoutProfile ? "starting" : undefined,
+  });
+
   const connecting = new AbortController();
-  const deadline = setTimeout(() => connecting.abort(), timing.request);
+  const deadline = setTimeout(() => connecting.abort(), timing.route);
   let exec: ExecHandle;
   try {
     ({ exec } = await sandboxes.use(
       id,
       async (sandbox) => {
-        const exec = sandbox.exec(`${withoutProfile ? BACK_HOME : ""}exec node -e ${shellWord(program)}`, {
+        const exec = sandbox.exec(commandOf(start), {
           stdin: true,
           ephemeral: true,
           captureOutput: false,
           cwd: "/root",
-          env: { HOME: withoutProfile ? "/var/empty" : "/root" },
+          // Node is a shim of mise's, which fails wherever it finds a mise.toml that is not trusted.
+          env: { HOME: withoutProfile ? "/var/empty" : "/root", MISE_TRUSTED_CONFIG_PATHS: "/root" },
           signal: connecting.signal,
           onStdout(text) {
+            if (!heard) gateway.settled(id);
             heard = true;
             if (!closed) listener.onText(text);
           },
@@ -54,28 +98,35 @@ export async function openPipe(
             stderr = tailOf(stderr + text, STDERR_CHARS);
           },
         });
-        // An empty write sends nothing, and resolves once the command has been sent.
-        await exec.stdin.write("");
+        // An empty write sends nothing, and resolves once the command has been sent. If the exec is over by then, its
+        // own outcome says more than the write's.
+        await exec.stdin.write("").catch(() => exec);
         return { exec };
       },
       { webSocketImpl },
     ));
   } catch (error) {
     release();
-    if (error instanceof UserError) throw error;
-    throw await failure(connecting.signal.aborted ? `no answer in ${showDuration(timing.request)}` : describe(error));
+    const early = refused(error, /.*not running.*/i);
+    if (early) throw await gateway.turnedAway(id, "starting", headOf(early[0], 200));
+    if (error instanceof UserError) {
+      gateway.settled(id);
+      throw error;
+    }
+    throw await failure(
+      connecting.signal.aborted ? { what: `no answer in ${showDuration(timing.route)}` } : broken(error),
+    );
   } finally {
     clearTimeout(deadline);
   }
 
-  void exec
-    .then(({ exitCode }) => `its runner exited with code ${exitCode}`, describe)
-    .then(async (what) => {
-      release();
-      if (closed) return;
-      const reason = await failure(what);
-      if (!closed) listener.onClose(reason);
-    });
+  sent = true;
+  void exec.then(exited, broken).then(async (ending) => {
+    release();
+    if (closed) return;
+    const reason = await failure(ending);
+    if (!closed) listener.onClose(reason);
+  });
 
   return {
     // A write fails only on a socket that is closed or stalled, and `onClose` reports that.
@@ -87,8 +138,11 @@ export async function openPipe(
   };
 }
 
-function describe(error: unknown): string {
-  if (error instanceof ExecControlUnsupportedError) return "Railway's proxy closed the socket, or takes no stdin";
-  if (error instanceof RailwayConnectionError && error.closeCode) return `socket closed with code ${error.closeCode}`;
-  return messageOf(error);
+function broken(error: unknown): Ending {
+  if (error instanceof ExecControlUnsupportedError)
+    return { what: "Railway's proxy closed the socket, or takes no stdin" };
+  if (!(error instanceof RailwayConnectionError && error.closeCode)) return { what: messageOf(error) };
+  // The SDK keeps the gateway's reason only in its message.
+  const reason = /\(code \d+(: .*)\)\./.exec(error.message)?.[1] ?? "";
+  return { what: `socket closed with code ${error.closeCode}${reason}`, delay: delayOf(error) };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
 import { messageOf, UserError } from "../../errors.ts";
 import { showDuration } from "../../report.ts";
@@ -18,6 +19,10 @@ const Answer = v.pipe(
 /** How Railway words a failure of its own, which comes as HTTP 200 like any other error. */
 const INTERNAL = /problem processing request|internal (server )?error/i;
 
+/** Paid plans also limit requests by the second. Such a wait is sat out, this many times for one request. */
+const BRIEF_MS = 2000;
+const BRIEF_WAITS = 2;
+
 /** Every request to Railway's API goes through here. It fails only with a `UserError` that holds no token. */
 export function createSend(endpoint: string, token: string) {
   let resumeAt = 0;
@@ -36,11 +41,13 @@ export function createSend(endpoint: string, token: string) {
     }
   }
 
-  return async (init: RequestInit, timeoutMs: number): Promise<Data> => {
+  return async function send(init: RequestInit, timeoutMs: number, waits = BRIEF_WAITS): Promise<Data> {
     if (Date.now() < resumeAt) throw rateLimited(resumeAt);
     const { status, headers, text } = await post(init, timeoutMs);
     if (status === 429) {
-      resumeAt = Date.now() + retryAfterMs(headers.get("retry-after"));
+      const waitMs = retryAfterMs(headers.get("retry-after"));
+      if (waitMs <= BRIEF_MS && waits > 0) return sleep(waitMs).then(() => send(init, timeoutMs, waits - 1));
+      resumeAt = Date.now() + waitMs;
       throw rateLimited(resumeAt);
     }
     const answer = v.safeParse(Answer, text);

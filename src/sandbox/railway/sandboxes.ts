@@ -1,4 +1,5 @@
 import { type ConnectOptions, type SandboxInfo as Described, Sandbox, SandboxNotFoundError } from "railway";
+import * as v from "valibot";
 import { hasCode, UserError } from "../../errors.ts";
 import type { SandboxInfo } from "../backend.ts";
 import type { Interceptor } from "./api.ts";
@@ -13,6 +14,24 @@ export type Sandboxes = ReturnType<typeof createSandboxes>;
 
 /** Taken when Railway does not know a time-out: the shortest of any plan, since too long a guess would lose work. */
 const SHORTEST_IDLE_MINUTES = 5;
+
+const MorePages = v.object({
+  sandboxes: v.object({ pageInfo: v.object({ hasNextPage: v.literal(true), endCursor: v.string() }) }),
+});
+
+/** The SDK drops the page cursor. Destroyed sandboxes are listed too, so an old live one could be on a later page. */
+async function listAll(options: Options): Promise<Described[]> {
+  const all: Described[] = [];
+  // A set's loop reaches what is added meanwhile, and never the same cursor twice.
+  const cursors = new Set<string | undefined>([undefined]);
+  const watched = await options(async (_, send) => {
+    const data = await send();
+    if (v.is(MorePages, data)) cursors.add(data.sandboxes.pageInfo.endCursor);
+    return data;
+  });
+  for (const after of cursors) all.push(...(await Sandbox.list({ ...watched, after })));
+  return all;
+}
 
 function infoOf(sandbox: Described): SandboxInfo {
   return {
@@ -70,7 +89,7 @@ export function createSandboxes(options: Options, timing: Timing) {
 
     async list(): Promise<SandboxInfo[]> {
       const before = [...known.keys()];
-      const live = (await Sandbox.list(await options())).filter(isLive);
+      const live = (await listAll(options)).filter(isLive);
       for (const id of before) known.delete(id);
       return live.map(note);
     },
@@ -84,6 +103,20 @@ export function createSandboxes(options: Options, timing: Timing) {
       while (info.status !== "running") {
         if (Date.now() > deadline) throw new UserError(`Sandbox ${id} is still starting. Try again soon.`, "pending");
         info = await poll(() => lookUp(id), 0);
+      }
+      return info;
+    },
+
+    /** Railway lists a domain only once its route is published. One that takes too long shows in a later listing. */
+    async published(created: SandboxInfo, domains: number): Promise<SandboxInfo> {
+      const poll = createPoller(timing.bootPoll);
+      const deadline = Date.now() + timing.domains;
+      let info = created;
+      try {
+        while (info.previewUrls.length < domains && Date.now() < deadline) info = await poll(() => lookUp(info.id));
+      } catch (error) {
+        // The sandbox runs, so failing its create would leave it billed and unknown.
+        if (!(error instanceof UserError) || hasCode(error, "gone")) throw error;
       }
       return info;
     },

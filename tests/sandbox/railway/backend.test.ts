@@ -75,3 +75,12 @@ test("a template's checkpoint can be neither deleted nor replaced", async () => 
   await expect(backend.checkpoint(id, build.id)).rejects.toThrow(UserError);
   expect(fake.requests).toEqual([]);
 });
+
+test("a live sandbox on a later page of the listing is found", async () => {
+  const { fake, backend } = await setUp({ pageSize: 50 });
+  const created = await backend.create(FRESH);
+  fake.seedDestroyed(120);
+  fake.requests.splice(0);
+  expect(await backend.list()).toEqual([created]);
+  expect(fake.requests).toEqual(["sandboxes", "sandboxes", "sandboxes"]);
+});

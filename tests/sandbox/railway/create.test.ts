@@ -1,9 +1,10 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { UserError } from "../../../src/errors.ts";
 import { nextPoll, TIMING } from "../../../src/sandbox/railway/timing.ts";
-import { FRESH, failureOf, setUp } from "./setup.ts";
+import { count, FRESH, failureOf, setUp } from "./setup.ts";
 
-const count = (fake, operation) => fake.requests.filter((it) => it === operation).length;
+/** Whether each live sandbox came from a template. */
+const templated = (fake) => fake.sandboxes().map(({ input }) => input.template !== undefined);
 
 test("a cold create costs three requests after the token's kind is known, and the next one two", async () => {
   const { fake, railway, backend } = await setUp({ bootMs: 600, timing: { bootPoll: 900 } });
@@ -99,26 +100,67 @@ test("a five-minute build is polled a dozen times at most", () => {
   expect(polls).toBeLessThanOrEqual(12);
 });
 
-test("a build that outlasts the SDK's five minutes is joined again, but not for ever", async () => {
+test("a build that outlasts the SDK's five minutes is not started again, and not waited for without end", async () => {
   const { fake, backend } = await setUp({ buildMs: 3_600_000 });
   vi.useFakeTimers({ toFake: ["Date"] });
   onTestFinished(() => void vi.useRealTimers());
-  const failure = failureOf(backend.create(FRESH));
+  const created = backend.create(FRESH);
   const polled = (times) => expect.poll(() => count(fake, "sandboxTemplateBuildStatus"), { timeout: 9000 }).toBe(times);
   await polled(1);
   vi.setSystemTime(Date.now() + 360_000);
   await polled(3);
-  expect(count(fake, "sandboxTemplateBuild")).toBe(2);
+  expect([count(fake, "sandboxTemplateBuild"), fake.sandboxes()]).toEqual([1, []]);
   vi.setSystemTime(Date.now() + TIMING.build);
-  expect((await failure).message).toMatch(/still building.*30 min/);
+  await created;
+  expect(templated(fake)).toEqual([false]);
 });
 
-test("a failed build names the operator's packages, and is tried again by the next create", async () => {
-  const { fake, backend } = await setUp({ failBuilds: true, settings: { packages: ["ripgrap"] } });
-  await expect(backend.create(FRESH)).rejects.toThrow(/failed to build.*SANDBOX_PACKAGES \(ripgrap\)/);
-  expect(fake.sandboxes()).toEqual([]);
+test("after a failed build the plain image is used, with no other build until some time has passed", async () => {
+  const { fake, backend } = await setUp({ failBuilds: true });
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  const creation = { ...FRESH, options: { idleTimeoutMinutes: 0 } };
+  await backend.create(creation);
   fake.set({ failBuilds: false });
-  expect((await backend.create(FRESH)).status).toBe("running");
+  await backend.create(creation);
+  vi.advanceTimersByTime(TIMING.rebuild);
+  await backend.create(creation);
+  expect([templated(fake), count(fake, "sandboxTemplateBuild")]).toEqual([[false, false, true], 2]);
+});
+
+test.each([
+  ["a build that is refused", {}, ["sandboxTemplateBuild", { error: "Too many checkpoints" }]],
+  ["an outage of builds", {}, ["sandboxTemplateBuild", { status: 502 }]],
+  ["a build that is not found, twice", {}, ["sandboxCreate", { error: "Sandbox checkpoint not found", times: 2 }]],
+  ["a template that does not boot", { failTemplateBoots: true }],
+])("%s leads to one sandbox, from the plain image", async (_, options, fault) => {
+  const { fake, backend } = await setUp(options);
+  if (fault) fake.fail(...fault);
+  await backend.create(FRESH);
+  expect(templated(fake)).toEqual([false]);
+});
+
+test.each([{ error: "Not Authorized" }, { status: 429 }])("a build that ends in %j makes no sandbox", async (fault) => {
+  const { fake, backend } = await setUp();
+  fake.fail("sandboxTemplateBuild", fault);
+  await expect(backend.create(FRESH)).rejects.toThrow(/RAILWAY_TOKEN|rate limit/);
+  expect(fake.requests).not.toContain("sandboxCreate");
+});
+
+const PREVIEW = { ...FRESH, options: { networkIsolation: "PRIVATE", ports: [80, 3000] } };
+
+test("preview domains that are listed late are waited for", async () => {
+  const { backend } = await setUp({ domainsMs: 300 });
+  expect((await backend.create(PREVIEW)).previewUrls).toHaveLength(2);
+});
+
+test.each([
+  ["never listed", undefined],
+  ["not to be looked up", { status: 429, retryAfter: 600 }],
+])("preview domains that are %s do not fail the create", async (_, fault) => {
+  const { fake, backend } = await setUp({ domainsMs: 3_600_000, timing: { domains: 100 } });
+  if (fault) fake.fail("sandbox", fault);
+  expect(await backend.create(PREVIEW)).toMatchObject({ status: "running", previewUrls: [] });
 });
 
 test.each([{ status: 502 }, { hang: true }, { error: "Problem processing request" }])(

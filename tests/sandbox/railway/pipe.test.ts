@@ -99,7 +99,7 @@ describe.each(["intercept", "listen"])("through %s", (transport) => {
   });
 
   test.each(["generateShellToken", "socket"])("a hang at %s ends in an error, and the next open works", async (at) => {
-    const { fake, backend } = await setUp({ transport, timing: { request: 1500 } });
+    const { fake, backend } = await setUp({ transport, timing: { request: 1500, route: 1500 } });
     const { id } = await backend.create(FRESH);
     fake.fail(at, { hang: true });
     const error = await failureOf(open(backend, id));
@@ -148,7 +148,7 @@ test("a sandbox that is starting is waited for, and one that takes too long is p
 });
 
 test("an expired sandbox whose socket hangs is gone", async () => {
-  const { fake, backend } = await setUp({ goneAt: "socket", timing: { request: 1000 } });
+  const { fake, backend } = await setUp({ goneAt: "socket", timing: { route: 1000 } });
   const { id } = await backend.create(FRESH);
   await fake.expire(id);
   fake.fail("socket", { hang: true });

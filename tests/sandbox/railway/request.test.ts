@@ -101,3 +101,11 @@ test("a project token with another environment says so", async () => {
   const staging = railway.backend(fake.project.environments[1].id);
   await expect(staging.list()).rejects.toThrow(`project token for environment ${fake.environmentId}`);
 });
+
+test("a limit by the second is sat out, but not without end", async () => {
+  const { fake, backend } = await setUp();
+  fake.fail("sandboxes", { status: 429, retryAfter: 0.05, times: 2 });
+  expect(await backend.list()).toEqual([]);
+  fake.fail("sandboxes", { status: 429, retryAfter: 0.05, times: 3 });
+  await expect(backend.list()).rejects.toThrow("rate limit");
+});

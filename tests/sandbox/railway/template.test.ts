@@ -1,10 +1,10 @@
 import { execFile, spawnSync } from "node:child_process";
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { instruction, instructions, STEPS } from "../../../src/sandbox/railway/template.ts";
+import { instruction, instructions, readSurvey, STEPS, TOOLCHAIN_FILE } from "../../../src/sandbox/railway/template.ts";
 import { FRESH, setUp } from "./setup.ts";
 
 const run = promisify(execFile);
@@ -21,31 +21,34 @@ test("a step stops at its first failure, and takes the operator's packages as pl
   expect(await fake.run(id, step)).toMatchObject({ exitCode: 1, stdout: "[a; id][it's]" });
 });
 
-test.each([
-  ["v22.20.0", 0],
-  ["v24.1.0", 1],
-])("with Node %s the last step exits with %i", async (version, exitCode) => {
-  const { fake } = await setUp({ profile: `node() { echo ${version}; }; pnpm() { :; }; yarn() { :; }` });
-  const { id } = await fake.addSandbox();
-  expect((await fake.run(id, instructions([], "").at(-1))).exitCode).toBe(exitCode);
+test("a fresh sandbox boots from the template, with the operator's packages", async () => {
+  const { fake, backend } = await setUp({ image: "debian", settings: { packages: ["jq"] } });
+  const { id } = await backend.create(FRESH);
+  expect(fake.sandboxes()[0].input.template.instructions).toEqual(instructions(["jq"], ""));
+  const { found, ...lacks } = readSurvey((await fake.run(id, `cat ${TOOLCHAIN_FILE}`)).stdout);
+  expect(found.slice(1)).toEqual(["node 22.22.0", "php 8.4.1", "composer 2.8.8", "pnpm 10.1.0", "yarn 1.22.22"]);
+  expect(lacks).toEqual({ missing: [], other: [] });
 });
 
-test("a fresh sandbox boots from the template, with the operator's packages", async () => {
-  const { fake, backend } = await setUp({ settings: { packages: ["ripgrep"] } });
+test("a mirror that is down fails the build, so that Railway does not keep a template with nothing in it", async () => {
+  const { fake, backend } = await setUp({ image: "debian", mirrorDown: true });
   await backend.create(FRESH);
-  const booted = fake.sandboxes()[0].input.template.instructions;
-  expect(booted).toEqual(instructions(["ripgrep"], ""));
-  expect(booted.filter((step) => step.includes("ripgrep"))).toEqual([expect.stringContaining("php8.4-cli")]);
+  expect(fake.sandboxes()[0].input.template).toBeUndefined();
 });
 
 // Needs root, debootstrap and a Debian mirror. The Node steps are left out: they need the mise of Railway's image.
-test.runIf(process.env.TEST_TEMPLATE === "1")(
-  "in a real Debian 13, the apt steps give a PHP and a Composer that run the PHP fixture's tests",
+// Debian 12 under another name stands for any distribution that has no PHP 8.4.
+test.runIf(process.env.TEST_TEMPLATE === "1").each([
+  { suite: "trixie", id: "debian", php: "8.4" },
+  { suite: "bookworm", id: "ubuntu", php: "8.2" },
+])(
+  "in a real $suite that is called $id, the apt steps give a PHP and a Composer that run the PHP fixture's tests",
   { timeout: 1_200_000 },
-  async () => {
+  async ({ suite, id, php }) => {
     const root = mkdtempSync(join(tmpdir(), "template-"));
     onTestFinished(() => rmSync(root, { recursive: true }));
-    await run("debootstrap", ["--variant=minbase", "trixie", root]);
+    await run("debootstrap", ["--variant=minbase", suite, root]);
+    appendFileSync(join(root, "usr/lib/os-release"), `ID=${id}\n`);
     const inside = (command) =>
       run(
         "bwrap",
@@ -56,15 +59,23 @@ test.runIf(process.env.TEST_TEMPLATE === "1")(
         { maxBuffer: 1e8 },
       );
 
-    await expect(inside(instruction(STEPS.assertPhp, []))).rejects.toThrow();
-    for (const step of [STEPS.sources, STEPS.packages, STEPS.profile, STEPS.assertPhp]) {
-      await inside(instruction(step, ["jq"]));
-    }
+    const packages = ["jq", "libz-dev", "no-such-package"];
+    const step = (name) => inside(instruction(STEPS[name], packages));
+    const survey = async () => readSurvey((await step("survey")).stdout);
+    expect((await survey()).missing).toEqual(expect.arrayContaining(["php", "composer", "jq (in SANDBOX_PACKAGES)"]));
+    await step("sources");
+    await step("packages");
+    const { missing, other } = await survey();
+    expect({ missing, other: other.length }).toEqual({
+      missing: ["node", "pnpm", "yarn", "no-such-package (in SANDBOX_PACKAGES)"],
+      other: php === "8.4" ? 0 : 1,
+    });
+    expect((await inside("php --version")).stdout).toContain(`PHP ${php}.`);
     expect((await inside("jq --version")).stdout).toMatch(/^jq-/);
 
     const shop = join(root, "root/shop");
     cpSync(new URL("../../../fixtures/php-shop", import.meta.url), shop, { recursive: true });
-    const composerTest = () => inside(instruction("cd /root/shop; composer test", []));
+    const composerTest = () => inside(instruction("cd /root/shop; COMPOSER_ALLOW_SUPERUSER=1 composer test", []));
     await expect(composerTest()).rejects.toMatchObject({ code: 1, stdout: expect.stringContaining("FAIL") });
     const cart = join(shop, "src/Cart.php");
     writeFileSync(cart, readFileSync(cart, "utf8").replace("['price']", "['price'] * $item['quantity']"));

@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { NOT_RUNNING, turnsAway, variablesOf } from "./quirks.ts";
 
 const MESSAGE_BYTES = 32 * 1024;
 const CREDITS = 8;
@@ -26,13 +28,32 @@ export function serveExec(peer, sandbox, { platform, options, record }) {
     peer.close(1000, "");
   }
 
+  function turnAway() {
+    const { code } = options.turnAway;
+    peer.close(code, code === 1008 ? NOT_RUNNING : "too many sessions");
+  }
+
+  async function greet() {
+    if (turnsAway(options, sandbox, "hello")) return turnAway();
+    if (options.routeMs) await sleep(options.routeMs, undefined, { ref: false });
+    say("exec_capabilities", { version: 2, stdin_chunk_bytes: 16384, stdin_chunks: CREDITS });
+  }
+
+  function dropped({ signal, stdin }) {
+    if (!ephemeral) return stdin.end();
+    signal("KILL");
+    if (options.killAllAfterMs !== undefined) setTimeout(sandbox.machine.killAll, options.killAllAfterMs).unref();
+  }
+
   async function start({ command, cwd = "/", env, ephemeral: isEphemeral }) {
     ephemeral = isEphemeral;
     if (!ephemeral) say("durable_session", { durable_session_name: randomUUID() });
     // Railway's own fault: an exec in a sandbox that is not running does nothing, and reports success.
-    if (sandbox.status !== "RUNNING") return exit(0);
+    if (sandbox.status !== "RUNNING" || turnsAway(options, sandbox, "exit")) return exit(0);
+    if (turnsAway(options, sandbox, "command")) return turnAway();
+    if (options.dialBackMs) await sleep(options.dialBackMs, undefined, { ref: false });
     platform.touch(sandbox);
-    const child = await sandbox.machine.exec(command, cwd, { ...sandbox.input.variables, ...env });
+    const child = await sandbox.machine.exec(command, cwd, { ...variablesOf(options, sandbox), ...env });
     child.stdout.on("data", (chunk) => output(STDOUT, chunk));
     child.stderr.on("data", (chunk) => output(STDERR, chunk));
     child.exited.then(exit);
@@ -60,14 +81,16 @@ export function serveExec(peer, sandbox, { platform, options, record }) {
       }
       record(Buffer.from(message));
       const { type, data } = JSON.parse(message);
-      if (type === "exec_hello") {
-        say("exec_capabilities", { version: 2, stdin_chunk_bytes: 16384, stdin_chunks: CREDITS });
-      }
+      if (type === "exec_hello") greet();
       if (type === "init_exec") started = start(data).catch((error) => void peer.close(1011, error.message));
       if (type === "stdin_close") withChild(({ stdin }) => stdin.end());
       if (type === "signal") withChild(({ signal }) => signal(data.signal));
     },
-    closed: () => withChild(({ signal, stdin }) => (ephemeral ? signal("KILL") : stdin.end())),
+    closed: () => withChild(dropped),
+    /** Keeps input from the command until a promise resolves. */
+    hold(until) {
+      started = started?.then((child) => until.then(() => child));
+    },
     inject: (text) => output(STDOUT, Buffer.from(text)),
   };
 }

@@ -6,6 +6,7 @@ import { shellWord } from "../../../src/shell.ts";
 import { createResolvers, view } from "./graphql.ts";
 import { createNetwork } from "./network.ts";
 import { createPlatform, isLive } from "./platform.ts";
+import { QUIRKS } from "./quirks.ts";
 import { intercept, listen } from "./transports.ts";
 
 const DEFAULTS = {
@@ -33,6 +34,7 @@ const DEFAULTS = {
   diskBytes: undefined,
   /** Whether to keep what is sent into sandboxes, for `received`. */
   record: false,
+  ...QUIRKS,
 };
 
 /** The settings of `createRailway` that the variables from `intercept` or `listen` stand for. */

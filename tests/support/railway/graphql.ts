@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { ApiError, isLive } from "./platform.ts";
+import { NOT_RUNNING, turnsAway, withQuirks } from "./quirks.ts";
 
 const FIELDS = "id status networkIsolation domains environmentId region idleTimeoutMinutes createdAt".split(" ");
 export const view = (sandbox) => Object.fromEntries(FIELDS.map((field) => [field, sandbox[field]]));
@@ -16,6 +17,7 @@ export function operationOf(query) {
 /** Returns what answers an operation. `grants` receives each shell token that is minted. */
 export function createResolvers({ platform, projects, tokens, grants, options }) {
   const [home] = projects;
+  const quirky = withQuirks(platform, options);
   const projectOf = (environmentId) => projects.find((it) => it.environments.some(({ id }) => id === environmentId));
 
   function find({ environmentId, id }) {
@@ -37,11 +39,11 @@ export function createResolvers({ platform, projects, tokens, grants, options })
     environments: ({ id }, kind) => ({ edges: project(id, kind).environments.map((node) => ({ node })) }),
 
     sandbox: (variables) => (find(variables) ? view(find(variables)) : null),
-    sandboxes: ({ environmentId }) => ({
-      edges: platform.inEnvironment(platform.sandboxes, environmentId).map((it) => ({ node: view(it) })),
-      pageInfo: { hasNextPage: false, endCursor: null },
-    }),
-    sandboxCreate: async ({ input }) => view(await platform.create(input)),
+    sandboxes(variables) {
+      const { page, pageInfo } = quirky.list(variables);
+      return { edges: page.map((it) => ({ node: view(it) })), pageInfo };
+    },
+    sandboxCreate: async ({ input }) => view(await quirky.create(input)),
     async sandboxDestroy(variables) {
       const sandbox = find(variables);
       if (!sandbox) return null;
@@ -58,6 +60,7 @@ export function createResolvers({ platform, projects, tokens, grants, options })
     generateShellToken({ input: { environmentId, instanceId: id, scope } }) {
       const sandbox = find({ environmentId, id });
       if (!sandbox || (!isLive(sandbox) && options.goneAt === "token")) throw new ApiError("Sandbox not found");
+      if (turnsAway(options, sandbox, "token")) throw new ApiError(NOT_RUNNING);
       const token = `shell.${randomUUID()}`;
       grants.set(token, { sandbox, scope });
       return token;
@@ -66,12 +69,12 @@ export function createResolvers({ platform, projects, tokens, grants, options })
     sandboxCheckpoints: ({ environmentId }) =>
       platform.inEnvironment(platform.checkpoints, environmentId).map(checkpointView),
     sandboxCheckpointCreate: async ({ environmentId, sandboxId, name }) =>
-      checkpointView(await platform.checkpoint(environmentId, sandboxId, name)),
+      checkpointView(await quirky.checkpoint(environmentId, sandboxId, name)),
     sandboxCheckpointDelete({ environmentId, id }) {
       if (!platform.deleteCheckpoint(environmentId, id)) throw new ApiError("Sandbox checkpoint not found");
       return true;
     },
-    sandboxTemplateBuild: ({ environmentId, input }) => buildView(platform.build(environmentId, input)),
+    sandboxTemplateBuild: async ({ environmentId, input }) => buildView(await quirky.build(environmentId, input)),
     sandboxTemplateBuildStatus: ({ environmentId, id }) => buildView(platform.builds.get(`${environmentId}/${id}`)),
   };
 

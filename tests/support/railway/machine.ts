@@ -5,6 +5,7 @@ import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
+import { imageOf } from "./image.ts";
 
 const AGENT = readFileSync(new URL("agent.pl", import.meta.url), "utf8");
 const NODE_PREFIX = dirname(dirname(realpathSync(process.execPath)));
@@ -24,11 +25,13 @@ export const copyDisk = (from, to) => shell(COPY, from, to);
 export const removeFolder = (folder) => shell('rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; }', folder);
 
 /** A folder under bubblewrap. It starts at its first exec, or at once if its /root is a small file system. */
-export async function createMachine(home, { source, diskBytes, profile = "" }) {
+export async function createMachine(home, { source, diskBytes, profile = "", ...options }) {
+  const image = imageOf(options);
   const run = join(home, "run");
   for (const name of ["root", "tmp", "run"]) mkdirSync(join(home, name), { recursive: true });
   // As on Railway, only a login shell finds Node.
-  writeFileSync(join(run, "profile"), `export PATH=/opt/node/bin:${SYSTEM_PATH}\n${profile}\n`);
+  writeFileSync(join(run, "profile"), `export PATH=/opt/node/bin:${SYSTEM_PATH}\n${image.profile}\n${profile}\n`);
+  if (image.release) writeFileSync(join(run, "os-release"), image.release);
 
   const execs = new Map();
   const streams = new Set();
@@ -57,6 +60,7 @@ export async function createMachine(home, { source, diskBytes, profile = "" }) {
         ...["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc"].flatMap((path) => ["--ro-bind-try", path, path]),
         ...["--ro-bind", NODE_PREFIX, "/opt/node", "--ro-bind", run, "/run/fake"],
         ...["--ro-bind", join(run, "profile"), "/etc/profile", "--proc", "/proc", "--dev", "/dev"],
+        ...(image.release ? ["--ro-bind", join(run, "os-release"), realpathSync("/etc/os-release")] : []),
         ...(diskBytes ? ["--size", String(diskBytes), "--tmpfs", "/root"] : ["--bind", join(home, "root"), "/root"]),
         ...["--bind", join(home, "tmp"), "/tmp", "--chdir", "/", "/usr/bin/perl", "-e", AGENT],
       ],
@@ -115,6 +119,9 @@ export async function createMachine(home, { source, diskBytes, profile = "" }) {
       });
       return { stdin, stdout, stderr, exited, signal: (name) => input.write(`kill ${group} ${name}\n`) };
     },
+
+    /** Process 1 signals -1, which is every other process of the sandbox's own PID namespace. */
+    killAll: async () => (await agent).input.write("kill 1 KILL\n"),
 
     async destroy() {
       stopped = true;
