@@ -1,17 +1,18 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import * as v from "valibot";
+import manifest from "../../package.json" with { type: "json" };
 import type { Config } from "../config/config.ts";
-import { messageOf, UserError } from "../errors.ts";
-import { onRefusal } from "../github/refusal.ts";
-import { showDuration } from "../report.ts";
-import { parseRepository } from "../repository.ts";
+import type { Probes } from "../sandbox/railway/probes.ts";
 import type { Product } from "./assemble.ts";
-import { createTrial, IDLE_MINUTES } from "./trial.ts";
+import { type Checklist, createChecklist } from "./checklist.ts";
+import { checkpointChecks } from "./checks/checkpoints.ts";
+import { checkGitHub } from "./checks/github.ts";
+import { railwayChecks, UNKNOWN } from "./checks/railway.ts";
+import { checkChannel, checkJobs, checkLocalTools, checkSandbox, checkVariables } from "./checks/sandbox.ts";
+import { createTrial, type Trial } from "./trial.ts";
 
-const GITHUB_MS = 30_000;
-const PROGRESS_MS = 10_000;
-/** After Ctrl-C the check under way gets this long, so that what it is making can be cleaned up. */
-const WIND_DOWN_MS = 15_000;
+/** Railway's own tests give a dropped exec's processes 3 s to die. A local connection's end at once. */
+export const DISCONNECTED_MS = { railway: 10_000, local: 500 };
+/** A shorter value is no secret, and replacing it would garble the report. */
+const SECRET_CHARS = 6;
 
 /** Proves the whole path with the user's own credentials. Resolves to the exit code. */
 export async function doctor(
@@ -20,86 +21,68 @@ export async function doctor(
   print: (line: string) => void,
   stopRequested: Promise<void>,
 ): Promise<number> {
-  let failures = 0;
-  let stopping = false;
-  const say = (mark: string, title: string, detail: string) =>
-    print(`${mark.padEnd(6)}${title.padEnd(12)}${product.redact(detail)}`);
-
-  async function run(title: string, work: () => Promise<string>): Promise<boolean> {
-    const started = Date.now();
-    const ticker = setInterval(() => say("...", title, `${showDuration(Date.now() - started)} so far`), PROGRESS_MS);
-    try {
-      say("ok", title, await work());
-      return true;
-    } catch (error) {
-      failures++;
-      say("FAIL", title, messageOf(error));
-      return false;
-    } finally {
-      clearInterval(ticker);
-    }
-  }
-
-  const givenUp = stopRequested.then(() => {
-    stopping = true;
-    print("Stopping, to clean up. Another Ctrl-C leaves at once, without that.");
-    return sleep(
-      WIND_DOWN_MS,
-      `Cut short. Railway ends a sandbox that it was making after ${IDLE_MINUTES} idle minutes.`,
-    );
-  });
-  const cutShort = () => givenUp.then((message) => Promise.reject(new UserError(message)));
-  /** Ctrl-C also reaches the local backend's own programs, whose errors would then point the wrong way. */
-  const blameStop = (error: unknown) =>
-    Promise.reject(stopping && !config.railway ? new UserError("Cut short.") : error);
-  const check = async (title: string, work: () => Promise<string>) =>
-    !stopping && run(title, () => Promise.race([work().catch(blameStop), cutShort()]));
-
   const { railway, workspaces, local } = config;
-  say("ok", "Settings", railway ? "the Railway backend" : `the local backend, in ${local.dataDir}`);
-  if (workspaces.githubToken) await check("GitHub", () => checkGitHub(config, product));
-  else say("off", "GitHub", "Set GITHUB_TOKEN for private repositories, pushing and the github_* tools.");
+  const redact = redactorOf(config, product);
+  const list = createChecklist({ print, redact, stopRequested, stopsBackend: !railway });
+  print(
+    `${manifest.name} ${manifest.version}, Node.js ${process.versions.node}, ${process.platform} ${process.arch}\n`,
+  );
 
-  const projectId = railway?.environmentId ? undefined : railway?.allowedProjects.find((id) => id !== "*");
-  const reachable = await check("Backend", async () => {
+  list.say("ok", "Settings", railway ? "the Railway backend" : `the local backend, in ${local.dataDir}`);
+  if (workspaces.githubToken) await list.check("GitHub", () => checkGitHub(config, product));
+  else list.say("off", "GitHub", "Set GITHUB_TOKEN for private repositories, pushing and the github_* tools.");
+
+  const scope = { projectId: railway?.environmentId ? undefined : railway?.allowedProjects.find((id) => id !== "*") };
+  const reachable = await list.check("Backend", async () => {
     const token = await product.railway?.identify();
-    const live = await (await product.environment({ projectId })).backend.list();
+    const live = await (await product.environment(scope)).backend.list();
     return `${token ? `${token.kind} token, ` : ""}live sandboxes: ${live.length}`;
   });
-  if (reachable && !stopping) {
-    const trial = createTrial(await product.environment({ projectId }));
-    if (railway) say("...", "Sandbox", "The first time, Railway builds the template, which takes minutes.");
-    if ((await check("Sandbox", trial.create)) && (await check("Channel", trial.channel))) {
-      await check("Toolchain", trial.toolchain);
-      await check("Jobs", trial.reconnect);
-      await check("Checkpoint", trial.restore);
-    }
-    await run("Clean-up", trial.cleanUp);
+  if (!reachable) return list.end();
+
+  const trial = createTrial(await product.environment(scope));
+  const probes = product.railway?.probes(await product.railway.resolveEnvironment(scope));
+  await (probes ? tryRailway(list, trial, probes, config) : tryLocal(list, trial));
+  await list.always("Clean-up", trial.cleanUp);
+  if (probes) {
+    list.say("", "Requests", `${probes.requests()} to Railway's API. The Free plan allows 100 an hour.`);
+    list.say("?", "Unknown", ["One run cannot show:", ...UNKNOWN.map((what) => `- ${what}`)].join("\n"));
   }
-  const verdict = failures === 0 ? "Every check passed." : `${failures} of the checks failed.`;
-  print(`\n${stopping ? "Stopped before the end." : verdict}`);
-  return stopping ? 130 : Math.min(failures, 1);
+  return list.end();
 }
 
-async function checkGitHub({ workspaces: { rules, dependencies } }: Config, product: Product): Promise<string> {
-  const { github, upstream } = product;
-  const limits = { signal: AbortSignal.timeout(GITHUB_MS), deadline: Date.now() + GITHUB_MS };
-  // An app's token has no account.
-  const account = await github
-    ?.open("the token's account", limits)
-    .get("/user", v.object({ login: v.string() }))
-    .catch(onRefusal([403], () => undefined));
-  const found = [account ? `signed in as ${account.login}` : "the token has no account of its own"];
-  for (const name of new Set([...rules.allowed, ...dependencies].filter((pattern) => !pattern.endsWith("*")))) {
-    const repository = parseRepository(name, rules.serverUrl);
-    if (!repository.onGitHub) continue;
-    await upstream.defaultBranch(repository);
-    // Asking to push changes nothing, and is refused without write access.
-    const offer = await upstream
-      .exchange({ repository, service: "receive-pack", advertisement: true }, { signal: limits.signal })
-      .catch(() => undefined);
-    offer?.destroy();
-    found.push(offer ? `can push to ${name}` : `can only read ${name}`);
-  }
-  return found.join(", ");
+/** Errors and a sandbox's output can quote the operator's variables, and the report is made to be pasted. */
+function redactorOf({ workspaces }: Config, product: Product): (text: string) => string {
+  const values = Object.values(workspaces.variables).filter((value) => value.length >= SECRET_CHARS);
+  const longestFirst = values.sort((a, b) => b.length - a.length);
+  return (text) => longestFirst.reduce((clean, value) => clean.replaceAll(value, "[redacted]"), product.redact(text));
+}
+
+async function tryLocal({ check }: Checklist, trial: Trial): Promise<void> {
+  if (!(await check("Sandbox", () => checkSandbox(trial)))) return;
+  if (!(await check("Channel", () => checkChannel(trial)))) return;
+  await check("Toolchain", () => checkLocalTools(trial));
+  await tryKeeping(check, trial, DISCONNECTED_MS.local);
+}
+
+async function tryRailway({ check, say }: Checklist, trial: Trial, probes: Probes, config: Config): Promise<void> {
+  const checks = railwayChecks(trial, probes);
+  say("...", "Template", "The first time, Railway builds it, which takes minutes.");
+  if (!(await check("Template", checks.template))) return;
+  if (!(await check("Sandbox", () => checkSandbox(trial)))) return;
+  if (!(await check("Channel", () => checkChannel(trial, probes.lastRefusal)))) return;
+  await check("Toolchain", () => checks.toolchain(config.railway?.packages ?? []));
+  await tryKeeping(check, trial, DISCONNECTED_MS.railway);
+  if (await check("Ending", checks.ending)) await check("Listing", checks.listing);
+  await check("Image", checks.image);
+  await check("Previews", () => checks.previews(config.workspaces.allowPrivateNetwork));
+}
+
+/** What a sandbox keeps: its variables, its jobs and its disk. */
+async function tryKeeping(check: Checklist["check"], trial: Trial, disconnectedMs: number): Promise<void> {
+  const checkpoints = checkpointChecks(trial);
+  await check("Variables", () => checkVariables(trial));
+  await check("Jobs", () => checkJobs(trial, disconnectedMs));
+  if (!(await check("Checkpoint", checkpoints.first))) return;
+  if (await check("Replace", checkpoints.replace)) await check("Restore", checkpoints.restore);
 }

@@ -1,91 +1,91 @@
 import { randomBytes } from "node:crypto";
 import { messageOf, UserError } from "../errors.ts";
+import type { Operation, Requests } from "../protocol/messages.ts";
 import { headOf } from "../report.ts";
-import type { Creation } from "../sandbox/backend.ts";
+import type { Creation, SandboxInfo } from "../sandbox/backend.ts";
 import type { Services } from "../tools/services.ts";
-import type { Workspace } from "../workspace/workspaces.ts";
 
-const STEP_MS = 120_000;
+/** Longer than the backend tries to connect, so that its own error is the one that shows. */
+const STEP_MS = 300_000;
 /** If doctor is killed, Railway ends its sandboxes after this long. */
 export const IDLE_MINUTES = 5;
-const REPORT = "Please report it, with this output.";
+export const REPORT = "Please report it, with this output.";
+/** Named as a sandbox's claim is. Its value is the trial's name. */
+export const TRIAL_VARIABLE = "RAILWAY_SANDBOX_MCP_DOCTOR";
 
-/** The versions that the template must give. A local sandbox has the host's tools, and needs only git and Node. */
-const TOOLCHAIN = { git: "", node: "22.", php: "8.4.", composer: "2.", pnpm: "", yarn: "" };
-const NEEDED_LOCALLY = ["git", "node"];
+/** What a check found. `warn` is for what the server works around, and `off` for what was not tried. */
+export type Finding = string | { mark: "warn" | "off"; detail: string };
 
-function expectOutput(output = "", wanted: string, advice: string): void {
+export const warn = (detail: string): Finding => ({ mark: "warn", detail });
+
+export function expectOutput(output = "", wanted: string, advice: string): void {
   if (output.trim().endsWith(wanted)) return;
   throw new UserError(
     `Expected "${wanted}", but got ${JSON.stringify(headOf(output.trim(), 300))}. ${advice} ${REPORT}`,
   );
 }
 
-/** What doctor tries in a sandbox of its own. Each step resolves to what it found, or fails with the fix. */
-export function createTrial({ backend, channels, registry, settings, billed }: Omit<Services, "workspaces">) {
+export const showSeconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
+
+/** Returns what tells the time since now. */
+export function stopwatch(): () => string {
+  const start = performance.now();
+  return () => showSeconds(performance.now() - start);
+}
+
+export type Trial = ReturnType<typeof createTrial>;
+
+/** The sandboxes and the checkpoint that doctor's checks make, and their removal. */
+export function createTrial({ backend, channels, registry, settings }: Omit<Services, "workspaces">) {
   const name = `doctor-${randomBytes(4).toString("hex")}`;
   const made: string[] = [];
+  const live = new Set<string>();
   let checkpointed = false;
   let jobs = 0;
 
-  const newest = (id = made.at(-1) ?? ""): Workspace => ({
-    id,
-    call: (operation, request) => channels.call(id, operation, request, { deadline: Date.now() + STEP_MS }),
-  });
-  const exec = (command: string, waitSeconds = 60) =>
-    newest().call("exec", { jobId: `doctor${++jobs}`, command, waitSeconds });
+  const first = () => made[0] ?? "";
+  const call = <Name extends Operation>(operation: Name, request: Requests[Name], id = first()) =>
+    channels.call(id, operation, request, { deadline: Date.now() + STEP_MS });
 
-  async function create(source?: Creation["source"]): Promise<string> {
-    const { variables } = settings;
-    const info = await backend.create({ source, options: {}, preferredIdleMinutes: IDLE_MINUTES, variables });
-    made.push(info.id);
-    return `created ${info.id}${info.network === "none" ? ", with no internet. Install slirp4netns for that." : ""}`;
+  function own(id: string): string {
+    made.push(id);
+    live.add(id);
+    return id;
+  }
+
+  async function destroy(id: string): Promise<void> {
+    await registry.destroy(id);
+    live.delete(id);
   }
 
   return {
-    create,
+    name,
+    backend,
+    /** The sandbox that calls go to, unless they name another. */
+    first,
+    /** The others that have not been destroyed. */
+    others: () => [...live].filter((id) => id !== first()),
+    call,
+    own,
+    destroy,
+    disconnect: () => channels.release(first()),
+    start: (command: string) => call("exec", { jobId: `doctor${++jobs}`, command, waitSeconds: 0 }),
+    exec: (command: string, id?: string) => call("exec", { jobId: `doctor${++jobs}`, command, waitSeconds: 120 }, id),
 
-    async channel(): Promise<string> {
-      expectOutput((await exec("echo ✓ ok")).body, "✓ ok", "Commands do not work here.");
-      return "a command ran, and its output came back";
+    async create({ source, options = {} }: Partial<Creation> = {}): Promise<SandboxInfo> {
+      const variables = { ...settings.variables, [TRIAL_VARIABLE]: name };
+      const info = await backend.create({ source, options, preferredIdleMinutes: IDLE_MINUTES, variables });
+      own(info.id);
+      return info;
     },
 
-    async toolchain(): Promise<string> {
-      const found: string[] = [];
-      const wrong: string[] = [];
-      for (const [tool, wanted] of Object.entries(TOOLCHAIN)) {
-        const { fields, body = "" } = await exec(`${tool} --version 2>/dev/null`);
-        const version = fields.exitCode === 0 ? /\d+(\.\d+)+/.exec(body)?.[0] : undefined;
-        found.push(version ? `${tool} ${version}` : `no ${tool}`);
-        const fine = billed ? version?.startsWith(wanted) : version || !NEEDED_LOCALLY.includes(tool);
-        if (!fine) wrong.push(billed && wanted ? `${tool} ${wanted}x` : tool);
-      }
-      if (wrong.length === 0) return found.join(", ");
-      const advice = billed ? `Railway's base image may have changed. ${REPORT}` : "Put that on the server's PATH.";
-      throw new UserError(`Found ${found.join(", ")}, but needs ${wrong.join(", ")}. ${advice}`);
-    },
-
-    async reconnect(): Promise<string> {
-      const { fields } = await exec("until [ -e reconnected ]; do sleep 0.1; done; echo survived", 0);
-      channels.release(newest().id);
-      await newest().call("writeFile", { path: "reconnected", content: name });
-      const { body } = await newest().call("jobOutput", { jobId: String(fields.jobId), waitSeconds: 20 });
-      expectOutput(body, "survived", "Jobs end with their connection here, so keep commands short.");
-      return "a job survived a reconnect";
-    },
-
-    async restore(): Promise<string> {
-      await newest().call("writeFile", { path: "kept", content: name });
-      await newest().call("sync", null);
+    async checkpoint(): Promise<void> {
       checkpointed = true;
-      await backend.checkpoint(newest().id, name);
-      await create({ checkpoint: name });
-      expectOutput((await exec("cat kept")).body, name, "Checkpoints lose files here, so push your work often.");
-      return "a file came back in a second sandbox, restored from the first";
+      await backend.checkpoint(first(), name);
     },
 
-    async cleanUp(): Promise<string> {
-      const removals = new Map(made.map((id) => [`sandbox ${id}`, registry.destroy(id)]));
+    async cleanUp(): Promise<Finding> {
+      const removals = new Map([...live].map((id) => [`sandbox ${id}`, destroy(id)]));
       if (checkpointed) removals.set(`checkpoint ${name}`, backend.deleteCheckpoint(name).then());
       const ends = await Promise.allSettled(removals.values());
       const failure = ends.find((end) => end.status === "rejected");

@@ -1,100 +1,190 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { describe, test } from "vitest";
+import { assemble } from "../../src/commands/assemble.ts";
+import { DISCONNECTED_MS, doctor } from "../../src/commands/doctor.ts";
+import { parseConfig } from "../../src/config/config.ts";
+import { TIMING } from "../../src/sandbox/railway/timing.ts";
 import { startWorld, until } from "../support/world.ts";
 import { runCommand, startCommand } from "./command.ts";
 
-/** The fake does not run the template's steps, so a sandbox's profile stands in for the tools that they install. */
-const toolchain = (php = "8.4.16") =>
-  Object.entries({
-    node: "v22.22.0",
-    php: `PHP ${php} (cli)`,
-    composer: "Composer version 2.8.8",
-    pnpm: "10.1.0",
-    yarn: "1.22.22",
-  })
-    .map(([tool, says]) => `${tool}() { if [ "$1" = --version ]; then echo '${says}'; else command ${tool} "$@"; fi; }`)
-    .join("\n");
+// These shorten only the runs in this process. The real command keeps its own waits.
+DISCONNECTED_MS.railway = 500;
+Object.assign(TIMING, { bootPoll: 20, gatewayPoll: 50, domains: 200 });
 
-async function setUp(backend, railway, env) {
-  const world = await startWorld(backend, { railway: { profile: toolchain(), ...railway }, env });
+async function setUp({ onTestFinished }, backend, { railway, env, fault } = {}) {
+  const world = await startWorld(backend, { railway: { image: "debian", ...railway }, env });
   onTestFinished(world.close, 60_000);
+  if (fault) world.railway.fail(...fault);
   const leftovers = () =>
     world.railway
       ? [...world.railway.sandboxes(), ...world.railway.checkpoints()]
       : ["sandboxes", "checkpoints"].flatMap((folder) => readdirSync(join(world.env.DATA_DIR, folder)));
-  return { ...world, leftovers, doctor: (more) => runCommand(["doctor"], { ...world.env, ...more }) };
+
+  async function run(more) {
+    const config = parseConfig({ ...world.env, ...more });
+    const runner = readFileSync(new URL("../../dist/runner.cjs", import.meta.url), "utf8");
+    const product = await assemble(config, { runner, path: process.env.PATH, writeLog() {} });
+    const lines = [];
+    const code = await doctor(config, product, (line) => lines.push(line), new Promise(() => {})).finally(
+      product.close,
+    );
+    return { code, stdout: lines.join("\n") };
+  }
+  return { ...world, leftovers, doctor: run };
 }
 
 const marked = (mark, text) => [...text.matchAll(new RegExp(`^${mark} +(\\S+)`, "gm"))].map(([, title]) => title);
-const ALL = ["Settings", "GitHub", "Backend", "Sandbox", "Channel", "Toolchain", "Jobs", "Checkpoint", "Clean-up"];
+/** A check's line, with those that are indented under it. */
+const entryOf = (title, text) => new RegExp(`^(ok|warn|FAIL) +${title} .*(\n {18}.*)*`, "m").exec(text)?.[0];
 
-test.each([
-  ["local", {}, "the local backend"],
-  ["railway", { tokenKind: "project", plan: "free" }, "project token"],
-  ["railway", { tokenKind: "account" }, "account token"],
-])("on %s %j every check passes, and nothing is left", async (backend, railway, says) => {
-  const world = await setUp(backend, railway, { ALLOWED_REPOSITORIES: "acme/shop, other/*" });
+const KEEPING = ["Toolchain", "Variables", "Jobs", "Checkpoint", "Replace", "Restore"];
+const LOCAL = ["Settings", "GitHub", "Backend", "Sandbox", "Channel", ...KEEPING, "Clean-up"];
+const RAILWAY = LOCAL.toSpliced(-1, 0, "Ending", "Listing", "Image", "Previews").toSpliced(3, 0, "Template");
+const PRIVATE = { ALLOW_PRIVATE_NETWORK: "true" };
+
+test.for([
+  ["local", LOCAL, "the local backend"],
+  ["railway", RAILWAY, "a job survived 10.0 s with no connection"],
+])("on %s the command passes every check, and leaves nothing", async ([backend, checks, says], context) => {
+  const env = { ALLOWED_REPOSITORIES: "acme/shop, other/*", ...PRIVATE };
+  const world = await setUp(context, backend, { railway: { plan: "free" }, env });
   world.github.addRepository("acme/shop", { private: true });
-  const { code, stdout } = await world.doctor();
-  expect(marked("ok", stdout), stdout).toEqual(ALL);
-  expect(stdout).toContain(says);
-  expect(stdout).toMatch(/signed in as \S+, can push to acme\/shop\n/);
-  expect(code).toBe(0);
-  expect(world.leftovers()).toEqual([]);
+  const { code, stdout, stderr } = await runCommand(["doctor"], world.env);
+  // On a busy machine, a write can be slow enough for a warning.
+  context.expect(marked("(?:ok|warn(?= +Checkpoint))", stdout), stdout).toEqual(checks);
+  context.expect(stdout).toContain(says);
+  context.expect(stdout).toMatch(/^railway-sandbox-mcp \d\S+, Node\.js \d/m);
+  context.expect(stdout).toMatch(/signed in as \S+, can push to acme\/shop\n/);
+  context.expect({ code, stderr, left: world.leftovers() }).toEqual({ code: 0, stderr: "", left: [] });
 });
 
-test("an account token with no environment tries the first allowed project, and GitHub may be off", async () => {
-  const world = await setUp("railway", { tokenKind: "account" }, { RAILWAY_ENVIRONMENT_ID: "", GITHUB_TOKEN: "" });
-  const { code, stdout } = await world.doctor({ ALLOWED_PROJECTS: world.railway.project.id });
-  expect(marked("off", stdout)).toEqual(["GitHub"]);
-  expect(code).toBe(0);
+describe.concurrent("on Railway", () => {
+  test("it counts its requests, which fit the Free plan's hour on a bad day, and names what it cannot show", async (context) => {
+    const railway = { plan: "free", bootMs: 30, failBuilds: true, reservedNames: "refused", replaceGapMs: 1000 };
+    const turnAway = { at: "command", code: 1008, ms: 200 };
+    const world = await setUp(context, "railway", { railway: { ...railway, turnAway }, env: PRIVATE });
+    const { code, stdout } = await world.doctor();
+    context.expect(stdout).toMatch(new RegExp(`Requests +${world.railway.requests.length} to`));
+    context.expect(world.railway.requests.length).toBeLessThan(80);
+    context.expect(stdout).toMatch(/cannot show:\n +- what checkpoints cost/);
+    context.expect(code, stdout).toBe(0);
+  });
+
+  test("an account token with no environment tries the first allowed project, and checks may be off", async (context) => {
+    const env = { RAILWAY_ENVIRONMENT_ID: "", GITHUB_TOKEN: "" };
+    const world = await setUp(context, "railway", { railway: { tokenKind: "account" }, env });
+    const { code, stdout } = await world.doctor({ ALLOWED_PROJECTS: world.railway.project.id });
+    context.expect(stdout).toContain("account token");
+    context.expect([code, marked("off", stdout)]).toEqual([0, ["GitHub", "Previews"]]);
+  });
+
+  test.for([
+    [
+      {},
+      {
+        Image: /^ok.*Debian GNU\/Linux 13 .*, node v24\.1\.0.*\n.*RAILWAY_\* are kept/,
+        Listing: /one page of 2\. .* leaves out a destroyed sandbox, and lists a running one/,
+      },
+    ],
+    [
+      { image: "ubuntu", reservedNames: "dropped", activeFilters: false, stallMs: 3500 },
+      {
+        Toolchain: /^warn.*could not get php 8\.4 \(it has 8\.5\.1\)/s,
+        Image: /Ubuntu 26\.04.*are dropped/s,
+        Listing: /lists a destroyed sandbox/,
+        Checkpoint: /^warn.*stalls the sandbox/,
+        Replace: /^ok.*listed at each look/,
+      },
+    ],
+    [
+      { failBuilds: true, reservedNames: "refused", pageSize: 1, replaceGapMs: 3000 },
+      {
+        Template: /^warn.*build failed.*plain image/,
+        Toolchain: /^warn.*php 8\.4\.1.*A job installed them/s,
+        Image: /are refused .*is reserved/,
+        Listing: /pages of 1\./,
+        Replace: /^warn.*missing meanwhile/,
+      },
+    ],
+    [{ turnAway: { at: "hello", code: 4001, ms: 100 } }, { Channel: /^warn.*turned the first away.*4001/ }],
+  ])("it measures a Railway with %j, and passes", async ([railway, entries], context) => {
+    const world = await setUp(context, "railway", { railway });
+    const { code, stdout } = await world.doctor();
+    for (const [title, says] of Object.entries(entries)) context.expect(entryOf(title, stdout), stdout).toMatch(says);
+    context.expect([code, world.leftovers()], stdout).toEqual([0, []]);
+  });
+
+  const account = { tokenKind: "account" };
+  test.for([
+    ["GitHub", /GITHUB_TOKEN is wrong or has expired/, { env: { GITHUB_TOKEN: "ghp_expiredLongAgo0123" } }],
+    ["GitHub", /acme\/typo was not found.*Check the name/, { env: { ALLOWED_REPOSITORIES: "acme/typo" } }],
+    ["Backend", /Check RAILWAY_TOKEN/, { railway: { deadToken: true } }],
+    ["Backend", /Set RAILWAY_ENVIRONMENT_ID/, { railway: account, env: { RAILWAY_ENVIRONMENT_ID: "" } }],
+    ["Backend", /project token for environment .* Use that/, { env: { RAILWAY_ENVIRONMENT_ID: "production" } }],
+    ["Backend", /Try again in 10 min/, { fault: ["*", { status: 429, retryAfter: 600 }] }],
+    ["Template", /Check RAILWAY_TOKEN/, { fault: ["sandboxTemplateBuild", { error: "Not Authorized" }] }],
+    ["Sandbox", /failed to start/, { railway: { image: undefined, failBoots: true } }],
+    ["Channel", /Try again/, { fault: ["socket", { status: 503, times: 100 }] }],
+    ["Toolchain", /Missing: typo \(in SANDBOX_PACKAGES\)/, { env: { SANDBOX_PACKAGES: "jq,typo" } }],
+    ["Toolchain", /Missing: php, .*Failed to fetch\n +== sources failed/s, { railway: { mirrorDown: true } }],
+    ["Variables", /SANDBOX_ENV_\* is lost/, { railway: { dropVariables: true } }],
+    ["Checkpoint", /Try again/, { fault: ["sandboxCheckpointCreate", { status: 502 }] }],
+    ["Replace", /Try again/, { fault: ["sandboxCheckpoints", { status: 502, times: 100 }] }],
+    ["Restore", /Expected "second capture", but got "first/, { railway: { keepOldCheckpoints: true } }],
+    ["Ending", /still takes heartbeats/, { railway: { ignoredDestroys: 1 } }],
+    ["Listing", /live sandbox is not listed/, { railway: { emptyListings: true } }],
+    [
+      "Image",
+      /has no git/,
+      { railway: { profile: "[ -e ~/.image-packages ] || [ -z $SANDBOX_JOB ] || git() { false; }" } },
+    ],
+    ["Previews", /had no domain/, { railway: { domainsMs: 3_600_000 }, env: PRIVATE }],
+  ])("a failure of %s says %s, and nothing is left", async ([title, advice, options], context) => {
+    const world = await setUp(context, "railway", options);
+    const { code, stdout } = await world.doctor();
+    context.expect(marked("FAIL", stdout), stdout).toEqual([title]);
+    context.expect(entryOf(title, stdout)).toMatch(advice);
+    context.expect([code, world.leftovers()]).toEqual([1, []]);
+  });
+
+  test("no secret is printed, even when Railway quotes it", async (context) => {
+    const world = await setUp(context, "railway", {
+      env: { SANDBOX_ENV_KEY: "sk_live", SANDBOX_ENV_URL: "db:sk_live/9" },
+    });
+    const secrets = ["MCP_AUTH_TOKEN", "GITHUB_TOKEN", "RAILWAY_TOKEN", "SANDBOX_ENV_KEY", "SANDBOX_ENV_URL"];
+    world.railway.fail("sandboxCreate", { error: `Bad input: ${secrets.map((name) => world.env[name]).join(" ")}` });
+    const { stdout } = await world.doctor();
+    context.expect(stdout).toContain('"Bad input: [redacted] [redacted] [token] [redacted] [redacted]"');
+  });
+
+  test("a clean-up that fails names what is left, which idles out", async (context) => {
+    const world = await setUp(context, "railway", { fault: ["sandboxDestroy", { status: 503, times: 100 }] });
+    const { code, stdout } = await world.doctor();
+    context.expect(world.leftovers().map((left) => left.idleTimeoutMinutes)).toEqual([5, 5, 5]);
+    for (const { id } of world.leftovers()) context.expect(entryOf("Clean-up", stdout)).toContain(`sandbox ${id}`);
+    context.expect(code).toBe(1);
+  });
 });
 
-test.each([
-  ["GitHub", /GITHUB_TOKEN is wrong or has expired/, { env: { GITHUB_TOKEN: "ghp_expiredLongAgo0123" } }],
-  ["GitHub", /acme\/typo was not found.*Check the name/, { env: { ALLOWED_REPOSITORIES: "acme/typo" } }],
-  ["Backend", /Check RAILWAY_TOKEN/, { railway: { deadToken: true } }],
-  ["Backend", /Set RAILWAY_ENVIRONMENT_ID/, { railway: { tokenKind: "account" }, env: { RAILWAY_ENVIRONMENT_ID: "" } }],
-  ["Backend", /project token for environment .* Use that/, { env: { RAILWAY_ENVIRONMENT_ID: "production" } }],
-  ["Backend", /Try again in 10 min/, { fault: ["*", { status: 429, retryAfter: 600 }] }],
-  ["Sandbox", /Check that SANDBOX_PACKAGES/, { railway: { failBuilds: true }, env: { SANDBOX_PACKAGES: "typo" } }],
-  ["Channel", /Try again/, { fault: ["socket", { status: 503, times: 100 }] }],
-  ["Toolchain", /php 8\.3\.1.*needs php 8\.4\.x\. Railway's/, { railway: { profile: toolchain("8.3.1") } }],
-  ["Checkpoint", /Try again/, { fault: ["sandboxCheckpointCreate", { status: 502, after: true }] }],
-])("a failure of %s says %s, and nothing is left", async (title, advice, { railway, env, fault }) => {
-  const world = await setUp("railway", railway, env);
-  if (fault) world.railway.fail(...fault);
-  const { code, stdout, stderr } = await world.doctor();
-  expect(marked("FAIL", stdout), stdout).toEqual([title]);
-  expect(/^FAIL.*/m.exec(stdout)[0]).toMatch(advice);
-  expect({ code, stderr }).toEqual({ code: 1, stderr: "" });
-  for (const token of [world.env.GITHUB_TOKEN, world.env.RAILWAY_TOKEN]) expect(stdout).not.toContain(token);
-  expect(world.leftovers()).toEqual([]);
+test("a job that is killed 3 s after its connection drops fails the command", async (context) => {
+  const world = await setUp(context, "railway", { railway: { killAllAfterMs: 3000 } });
+  const { code, stdout } = await runCommand(["doctor"], world.env);
+  context.expect(marked("FAIL", stdout), stdout).toEqual(["Jobs"]);
+  context.expect([code, world.leftovers()]).toEqual([1, []]);
 });
 
-test("a clean-up that fails names what is left, which idles out", async () => {
-  const world = await setUp("railway");
-  world.railway.fail("sandboxDestroy", { status: 503 });
-  const { code, stdout } = await world.doctor();
-  const [left, ...others] = world.leftovers();
-  expect(stdout).toContain(`Still there: sandbox ${left.id}. `);
-  expect({ code, others, idle: left.idleTimeoutMinutes }).toEqual({ code: 1, others: [], idle: 5 });
-});
-
-test.each(["sandboxCreate", "sandboxCheckpointCreate"])(
+test.for(["sandboxCreate", "sandboxCheckpointCreate"])(
   "Ctrl-C during %s, arriving twice as under npm, leaves nothing",
-  async (operation) => {
-    const world = await setUp("railway");
-    world.railway.fail(operation, { delayMs: 1000, after: true });
+  async (operation, context) => {
+    const world = await setUp(context, "railway", { fault: [operation, { delayMs: 1000, after: true }] });
     const { child, printed, ended } = startCommand(["doctor"], world.env);
-    await until(() => world.railway.requests.includes(operation));
+    await until(() => world.railway.requests.includes(operation), 50_000);
     child.kill("SIGINT");
     await until(() => printed.stdout.includes("Stopping"));
     child.kill("SIGINT");
     const { code, stdout } = await ended;
-    expect(stdout).toMatch(/ok +Clean-up +removed.*\n\nStopped before the end/);
-    expect(code).toBe(130);
-    expect(world.leftovers()).toEqual([]);
+    context.expect(stdout).toMatch(/ok +Clean-up +removed.*\n\nStopped before the end/s);
+    context.expect([code, world.leftovers()]).toEqual([130, []]);
   },
 );

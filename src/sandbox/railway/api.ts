@@ -25,7 +25,8 @@ const ProjectToken = v.object({ projectToken: v.object({ projectId: v.string(), 
 
 export function createApi({ token, graphqlEndpoint, wsEndpoint }: ApiSettings, timing: Timing) {
   const endpoint = graphqlEndpoint ?? DEFAULT_RAILWAY_GRAPHQL_ENDPOINT;
-  const send = createSend(endpoint, token);
+  let requests = 0;
+  const send = createSend(endpoint, token, () => requests++);
 
   async function ask<T>(kind: Identity["kind"], shape: v.GenericSchema<T>, query: string, variables = {}): Promise<T> {
     const headers = new Headers({ "content-type": "application/json" });
@@ -53,9 +54,11 @@ export function createApi({ token, graphqlEndpoint, wsEndpoint }: ApiSettings, t
 
   return {
     identify,
+    /** How many have been sent. */
+    requests: () => requests,
 
     /** For what the SDK has no call for. */
-    async query<T>(shape: v.GenericSchema<T>, query: string, variables: Record<string, string>): Promise<T> {
+    async query<T>(shape: v.GenericSchema<T>, query: string, variables: Record<string, unknown>): Promise<T> {
       return ask((await identify()).kind, shape, query, variables);
     },
 

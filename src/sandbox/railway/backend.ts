@@ -13,7 +13,7 @@ import { watchToolchain } from "./toolchain.ts";
 /** Railway keeps each built template as a checkpoint, named by its hash. */
 const isTemplate = (name: string) => /^[0-9a-f]{64}$/i.test(name.trim());
 
-export function createBackend(options: Options, packages: string[], timing: Timing): WatchedBackend {
+export function createBackend(options: Options, packages: string[], timing: Timing) {
   const sandboxes = createSandboxes(options, timing);
 
   async function destroy(id: string): Promise<void> {
@@ -31,7 +31,7 @@ export function createBackend(options: Options, packages: string[], timing: Timi
   const gateway = createGateway(destroy, timing);
   const creator = createCreator({ options, sandboxes, builds, gateway, timing });
 
-  return {
+  const backend: WatchedBackend = {
     list: sandboxes.list,
     create: creator.create,
     destroy,
@@ -76,4 +76,5 @@ export function createBackend(options: Options, packages: string[], timing: Timi
       return { pipe, info };
     },
   };
+  return { backend, probeParts: { builds, gateway, bare: creator.bare } };
 }

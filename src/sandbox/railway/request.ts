@@ -24,11 +24,12 @@ const BRIEF_MS = 2000;
 const BRIEF_WAITS = 2;
 
 /** Every request to Railway's API goes through here. It fails only with a `UserError` that holds no token. */
-export function createSend(endpoint: string, token: string) {
+export function createSend(endpoint: string, token: string, onRequest: () => void) {
   let resumeAt = 0;
   const redact = (text: string) => text.replaceAll(token, "[token]");
 
   async function post(init: RequestInit, timeoutMs: number) {
+    onRequest();
     const signal = AbortSignal.timeout(timeoutMs);
     try {
       // A redirect would carry a project token's header to another host.

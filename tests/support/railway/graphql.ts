@@ -48,7 +48,7 @@ export function createResolvers({ platform, projects, tokens, grants, options })
       const sandbox = find(variables);
       if (!sandbox) return null;
       if (!isLive(sandbox)) throw new ApiError("Sandbox not found");
-      await platform.destroy(sandbox);
+      await quirky.destroy(sandbox);
       return view(sandbox);
     },
     sandboxHeartbeat(variables) {

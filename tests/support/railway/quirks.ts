@@ -32,6 +32,10 @@ export const QUIRKS = {
   pageSize: Number.POSITIVE_INFINITY,
   /** Whether `sandboxes(active: true)` leaves the destroyed ones out. */
   activeFilters: true,
+  /** Whether listings are empty, whatever runs. */
+  emptyListings: false,
+  /** How many destroys report success, and leave the sandbox running. */
+  ignoredDestroys: 0,
   /** How long after an exec is dropped every process in its sandbox is killed, if at all. */
   killAllAfterMs: undefined,
   /** How long a capture stalls its sandbox. */
@@ -100,9 +104,15 @@ export function withQuirks(platform, options) {
       return platform.checkpoint(environmentId, id, name);
     },
 
+    async destroy(sandbox) {
+      if (options.ignoredDestroys > 0) options.ignoredDestroys--;
+      else await platform.destroy(sandbox);
+    },
+
     list({ environmentId, after, active }) {
       const all = platform.inEnvironment(platform.sandboxes, environmentId);
       const shown = active && options.activeFilters ? all.filter(isLive) : all;
+      if (options.emptyListings) return { page: [], pageInfo: { hasNextPage: false, endCursor: null } };
       const start = shown.findIndex(({ id }) => id === after) + 1;
       const page = shown.slice(start, start + options.pageSize);
       return {
