@@ -74,11 +74,12 @@ test.each([
 
 /** Migrates on a small file system that has `freeKiB` left, frees the rest and migrates again. */
 function migrateWhenFull(disk, freeKiB) {
-  const script = `cp -a /mnt/. "$HOME"; cd "$HOME"
+  const stored = mkdtempSync(join(folder, "stored-"));
+  const script = `cp -a '${stored}/.' "$HOME"; cd "$HOME"
     head -c $(($(df -k --output=avail . | tail -1) - ${freeKiB}))K /dev/zero >filler
     "$@"; df -k --output=avail . | tail -1; rm filler; "$@"
-    cd /mnt; rm -rf ./* ./.[!.]*; cp -a "$HOME/." .`;
-  const view = ["--bind", "/", "/", "--dev", "/dev", "--bind", disk.home, "/mnt"];
+    find '${stored}' -mindepth 1 -delete; cp -a . '${stored}'`;
+  const view = ["--ro-bind", "/", "/", "--dev", "/dev", "--bind", disk.home, stored];
   const small = ["--size", String(4 * 1024 * 1024), "--tmpfs", disk.home];
   const command = ["bash", "-ec", script, "bash", process.execPath, program, disk.root, disk.stateDir];
   const printed = execFileSync("bwrap", [...view, ...small, ...command], { env: disk.env, encoding: "utf8" });
