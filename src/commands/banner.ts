@@ -11,23 +11,21 @@ export interface Start {
   tokenFile: string | undefined;
   /** The words that run this program again. */
   program: string[];
-  warnings: string[];
 }
 
 /** What the server says once it listens. It names secrets and never shows one. */
 export function banner(start: Start): string {
-  const { config, settings, warnings } = start;
+  const { config, settings } = start;
   const { http, railway, workspaces } = config;
   const url = `${http.publicUrl ?? `http://${reachableHost(config.host)}:${start.port}`}/mcp`;
   const token = tokenSource(start);
   const rows = [
     ...settingsRows(settings),
     row("Backend", railway ? "Railway" : "local (bubblewrap). Set RAILWAY_TOKEN to use Railway."),
-    row("Repositories", showRepositories(config)),
+    row("Repositories", showRepositories(workspaces.rules.allowed, Boolean(workspaces.githubToken))),
     row("Hosts", http.allowedHosts.join(", ")),
     row("Token", token.place),
     !workspaces.githubToken && row("Off", "private repositories, pushing and the github_* tools. Set GITHUB_TOKEN."),
-    ...warnings.map((warning) => row("Warning", warning)),
   ];
   const lines = [
     `railway-sandbox-mcp is listening at ${url}`,
@@ -38,9 +36,9 @@ export function banner(start: Start): string {
   return `${lines.join("\n")}\n`;
 }
 
-export function showRepositories({ workspaces: { rules, githubToken } }: Config): string {
-  if (rules.allowed.length > 0) return `only ${rules.allowed.join(", ")}`;
-  const reach = githubToken ? "any that is public or that GITHUB_TOKEN reaches" : "any that is public";
+export function showRepositories(allowed: string[], hasGitHubToken: boolean): string {
+  if (allowed.length > 0) return `only ${allowed.join(", ")}`;
+  const reach = hasGitHubToken ? "any that is public or that GITHUB_TOKEN reaches" : "any that is public";
   return `${reach}. ALLOWED_REPOSITORIES limits them.`;
 }
 

@@ -56,7 +56,9 @@ export async function serve(
   });
   const address = server.address();
   const port = typeof address === "object" && address ? address.port : config.port;
-  process.stderr.write(banner({ ...launch, config, port, tokenFile: product.tokenFile, warnings: [] }));
+  process.stderr.write(banner({ ...launch, config, port, tokenFile: product.tokenFile }));
+  // Not awaited: it looks host names up, which a slow resolver can drag out.
+  if (!railway) void warnOfNetwork(config);
   if (railway?.environmentId || tokenDecides) openDefault();
   process.on("unhandledRejection", (error) => log("error", "unhandled rejection", { error: messageOf(error) }));
 
@@ -78,4 +80,9 @@ async function checkToken({ railway, environment }: Product): Promise<void> {
     if (error instanceof Refusal) throw error;
   });
   if (asked && (await byDeadline(asked, Date.now() + IDENTIFY_MS, () => undefined))) await environment();
+}
+
+async function warnOfNetwork({ local }: Config): Promise<void> {
+  const { startupWarnings } = await import("../sandbox/local/warnings.ts");
+  for (const warning of await startupWarnings(local)) process.stderr.write(`Warning: ${warning}\n`);
 }

@@ -31,7 +31,7 @@ function serverSettings(more) {
 
 /** Pastes the banner's last line into a new shell, whose `claude` prints the header that it is given. */
 function paste(banner, env) {
-  const script = `claude() { printf %s "$8"; }\n${banner.trim().split("\n").at(-1)}`;
+  const script = `claude() { printf %s "$8"; }\n${/claude mcp add.*/.exec(banner)[0]}`;
   return spawnSync("/bin/sh", ["-c", script], { cwd: "/", env, encoding: "utf8" });
 }
 

@@ -46,6 +46,12 @@ describe("on the local backend", () => {
     await expect(startWithoutToken(dataDir)).rejects.toThrow("is empty. Delete it");
   });
 
+  test("the start warns of a mirror that sandboxes cannot reach", async () => {
+    const server = await world.start({ SANDBOX_ENV_NPM_CONFIG_REGISTRY: "http://127.0.0.1:4873" });
+    await until(() => server.output().includes("4873"));
+    expect(server.output()).toMatch(/^Warning: .*127\.0\.0\.1:4873.*LOCAL_NETWORK_ALLOW/m);
+  });
+
   test("a port in use is one line that names the fix", async () => {
     const { port } = new URL((await world.start()).url);
     const { code, stderr } = await runCommand([], { ...world.env, PORT: port });
