@@ -61,7 +61,7 @@ type -P npm >/dev/null || fail "Install npm, then run this again."
 get git git || fail "Install git, then run this again."
 
 # Elsewhere there are no local sandboxes, and the server says to use Railway.
-if [[ $OSTYPE == linux* ]]; then
+if [[ $OSTYPE == linux* && ${local_sandboxes-} != no ]]; then
   get bwrap bubblewrap ||
     say "Local sandboxes and the tests need bubblewrap (on Debian or Ubuntu: sudo apt-get install bubblewrap). If it is installed, this machine or container forbids user namespaces. A server with RAILWAY_TOKEN set runs without it."
 
