@@ -55,7 +55,10 @@ describe("shelves", () => {
   test("one that conflicts with its moved branch becomes a rescue ref, which a note names", async () => {
     const disk = openDisk("shop");
     const shelf = disk.sh("git rev-parse refs/shelves/clash.shelf");
-    const notes = await disk.migrate();
+    const told = {};
+    const notes = await disk.migrate((branch, text) => Object.assign(told, { [branch]: text }));
+    expect(told.clash).toContain(rescueIn(notes, "displaced"));
+    expect(told.moved).toContain(disk.pathOf("moved"));
     expect(notes).toMatch(/shelved on clash were not put back.*The branch has moved/);
     expect(notes).toContain(`odd/names in ${disk.pathOf("odd/names")}`);
     expect(disk.refs("refs/rescue/displaced")).toBe(`${rescueIn(notes, "displaced")} ${shelf}`);
@@ -117,11 +120,29 @@ describe("submodules", () => {
     expect(disk.sh("cat version", library)).toBe("1");
   });
 
+  test("a submodule's own submodule comes along", async () => {
+    const disk = openDisk("shop");
+    disk.sh(`git init -q ~/deep; cd ~/deep; echo deep >file; git add file; git commit -qm Deep; cd -
+      git branch nested; git switch -q nested; cd library; git submodule -q add ~/deep; git commit -qm Deep; cd ..
+      git commit -qm Nested library; git switch -q current; rm -rf ~/deep`);
+    await disk.migrate();
+    const look = "cat library/deep/file; git status --short; git submodule status --recursive | cut -c1,42-54";
+    expect(disk.sh(look, disk.pathOf("nested"))).toMatch(/^deep\n {2}library .*\n {2}library\/deep$/);
+  });
+
   test("a commit is found in the clone of a submodule whose folder is gone", async () => {
     const disk = openDisk("shop");
     disk.sh("rm -rf library");
     await disk.migrate();
     expect(disk.picture("bump")).toEqual(shownOn("shop", "bump"));
+  });
+
+  test("a shelf whose submodule commit is in no clone is rescued, so that the commit's name is kept", async () => {
+    const disk = openDisk("shop");
+    const commit = disk.sh("git rev-parse refs/shelves/bump.shelf:library; rm -rf library .git/modules");
+    const [, ref] = /shelved on bump were not put back. They are kept at (\S+);.*no clone/.exec(await disk.migrate());
+    expect(disk.sh(`git rev-parse ${ref}:library`)).toBe(commit);
+    expect(disk.sh("cat key", disk.pathOf("moved"))).toBe("new");
   });
 
   test("one with uncommitted changes is not moved by the switch, and a note says so", async () => {

@@ -11,6 +11,8 @@ export interface Context {
   excludes: Excludes;
   /** Leaves a note for the model. */
   note(text: string): void;
+  /** Leaves one for a branch's next result, since the chat that works on it may not be the one that gets the notes. */
+  tell(branch: string, text: string): void;
 }
 
 /**

@@ -21,12 +21,13 @@ interface Parts {
   root: string;
   stateDir: string;
   git: Git;
+  tell?: Context["tell"];
 }
 
 /** Resolves to notes for the model. Only one may run at a time. It can be killed at any step and run again. */
-export async function migrate({ root, stateDir, git: anywhere }: Parts): Promise<string[]> {
+export async function migrate({ root, stateDir, git: anywhere, tell = () => {} }: Parts): Promise<string[]> {
   if (gitDirOf(root) !== `${root}/.git`) return [];
-  const parts = { root, stateDir, git: anywhere.at(root) };
+  const parts = { root, stateDir, git: anywhere.at(root), tell };
   if (!(await isOld(parts))) return [];
   try {
     return await withOldLock(stateDir, () => upgrade(parts));
@@ -45,9 +46,10 @@ async function isOld({ root, stateDir, git }: Parts): Promise<boolean> {
   return (await listShelves(git)).length > 0;
 }
 
-async function upgrade({ root, stateDir, git }: Parts): Promise<string[]> {
+async function upgrade(parts: Required<Parts>): Promise<string[]> {
+  const { root, stateDir, git } = parts;
   const notes: string[] = [];
-  const context: Context = { root, stateDir, git, excludes: readExcludes(root), note: (text) => notes.push(text) };
+  const context: Context = { ...parts, excludes: readExcludes(root), note: (text) => notes.push(text) };
   const journal = parseJournal(readIfThere(`${stateDir}/journal`) ?? "", `${stateDir}/journal`);
   removeScratch(stateDir);
   clearSharedLocks(root);
@@ -74,7 +76,9 @@ async function restoreShelves(context: Context, carried: Carried): Promise<void>
   const places: string[] = [];
   for (const shelf of await listShelves(context.git)) {
     const path = await restoreBeside(context, shelf, carried);
-    if (path) places.push(`${shelf.branch} in ${path}`);
+    if (!path) continue;
+    places.push(`${shelf.branch} in ${path}`);
+    context.tell(shelf.branch, `${shelf.branch} now has its own worktree, ${path}, with its shelved changes.`);
   }
   if (places.length === 0) return;
   context.note(

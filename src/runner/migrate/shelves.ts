@@ -13,6 +13,8 @@ import { finishSwitch, readOldStatus } from "./switch.ts";
 import { flushDisk, reasonFor } from "./system.ts";
 import { makeWorktree } from "./worktree.ts";
 
+const MOVED = "The branch has moved since, and git could not merge them onto it.";
+
 export interface Shelf {
   branch: string;
   commit: string;
@@ -75,16 +77,16 @@ export async function restoreBeside(context: Context, shelf: Shelf, carried: Car
   return undefined;
 }
 
-const MOVED = "The branch has moved since, and git could not merge them onto it.";
-
-async function displace({ root, git, note }: Context, { branch, commit }: Shelf, reason: string): Promise<void> {
+async function displace(context: Context, { branch, commit }: Shelf, reason: string): Promise<void> {
+  const { root, git } = context;
   const ref = await rescue(git, "displaced", commit);
+  const text =
+    `Changes shelved on ${branch} were not put back. They are kept at ${ref}; ` +
+    `\`git cherry-pick --no-commit ${ref}~1 ${ref}\` applies them. ${reason}`;
+  context.note(text);
+  context.tell(branch, text);
   await flushDisk(root);
   await git.text(["update-ref", "-d", shelfRef(branch)]);
-  note(
-    `Changes shelved on ${branch} were not put back. They are kept at ${ref}; ` +
-      `\`git cherry-pick --no-commit ${ref}~1 ${ref}\` applies them. ${reason}`,
-  );
 }
 
 /** The branch's commit, and the shelf as it is on that commit. Undefined if the two conflict. */

@@ -1,12 +1,13 @@
 // Release 0.1.0 had one clone of each submodule, which may hold commits that exist nowhere else.
 import { existsSync } from "node:fs";
+import { UserError } from "../../errors.ts";
 import { clip } from "../../report.ts";
 import { shellWord } from "../../shell.ts";
 import { type GitWorktree, gitDirOf } from "../git/layout.ts";
 import { clearOwnLocks } from "../git/locks.ts";
-import { fromRaw } from "../git/paths.ts";
+import { fromRaw, listPaths } from "../git/paths.ts";
 import { commitOf, type Git } from "../git/run.ts";
-import { literal, SUBMODULE } from "../git/status.ts";
+import { compareTrees, literal, SUBMODULE } from "../git/status.ts";
 import { namesIn, readIfThere } from "../state.ts";
 import type { Context } from "./context.ts";
 import { isOutside, KEPT, rescue } from "./rescue.ts";
@@ -76,6 +77,14 @@ export async function copySubmodules(git: Git, tree: string, old: GitWorktree): 
     await git.attempt(["submodule", "--quiet", "init", "--", literal(path)]);
     await git.attempt(["submodule", "--quiet", "absorbgitdirs", "--", literal(path)]);
     await copySubmodules(inner, commit, clone);
+  }
+}
+
+/** Only a checkout can show that a shelf has a submodule at another commit than its index does. */
+export async function checkMovedSubmodules(git: Git, shelf: string): Promise<void> {
+  for (const { path, newMode, newId } of await compareTrees(git, `${shelf}^`, shelf)) {
+    if (newMode !== SUBMODULE || gitDirOf(`${git.cwd}/${fromRaw(path)}`)) continue;
+    throw new UserError(`They have the submodule ${listPaths([path])} at ${newId}, which no clone here holds.`);
   }
 }
 

@@ -8,7 +8,7 @@ import { type Carried, copyCarried } from "./carried.ts";
 import type { Context } from "./context.ts";
 import { shelfRef } from "./formats.ts";
 import { checkOut } from "./snapshot.ts";
-import { copySubmodules } from "./submodules.ts";
+import { checkMovedSubmodules, copySubmodules } from "./submodules.ts";
 import { flushDisk, isShortOfRoom, remove } from "./system.ts";
 
 /** Names the worktree that is being made, and on a second line the ref of the shelf that it is made from. */
@@ -36,6 +36,7 @@ export async function makeWorktree(
     addWorktree(root, path, branch);
     await checkOut(context, path, tip, shelf);
     await copySubmodules(git.at(path), tree, { path: root, gitDir: `${root}/.git` });
+    if (shelf) await checkMovedSubmodules(git.at(path), shelf);
     await copyCarried(context, path, carried);
     if (isShortOfRoom(root)) throw new UserError(DISK_FULL);
     await flushDisk(root);
