@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { accessSync, constants, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
-import { text } from "node:stream/consumers";
+import { buffer, text } from "node:stream/consumers";
 import { hasCode } from "../../errors.ts";
 
 export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -26,14 +26,26 @@ export function findProgram(name: string, path: string): string | undefined {
     });
 }
 
-/** `descriptor` becomes the program's descriptor 3. Rejects unless the program exits by itself. */
-export async function run(program: string, args: string[], descriptor?: number) {
-  const stdio: StdioOptions = ["ignore", "ignore", "pipe", descriptor ?? "ignore"];
+interface RunOptions {
+  /** Becomes the program's descriptor 3. */
+  descriptor?: number;
+  input?: Buffer;
+}
+
+/** Rejects unless the program exits by itself. */
+export async function run(program: string, args: string[], { descriptor, input }: RunOptions = {}) {
+  const stdio: StdioOptions = [input ? "pipe" : "ignore", "pipe", "pipe", descriptor ?? "ignore"];
   const child = spawn(program, args, { env: HOST_ENV, stdio });
-  const [errors] = await Promise.all([child.stderr ? text(child.stderr) : "", once(child, "close")]);
+  // A program that stops reading says why in its exit code.
+  child.stdin?.on("error", () => {}).end(input);
+  const [output, errors] = await Promise.all([
+    child.stdout ? buffer(child.stdout) : Buffer.alloc(0),
+    child.stderr ? text(child.stderr) : "",
+    once(child, "close"),
+  ]);
   const { exitCode, signalCode } = child;
   if (exitCode === null) throw new Error(`${program} was killed by ${signalCode}`);
-  return { exitCode, errors: errors.trim() };
+  return { exitCode, output, errors: errors.trim() };
 }
 
 export async function runOrThrow(program: string, args: string[]): Promise<void> {
@@ -46,7 +58,9 @@ export async function tryLock(path: string, mode: "shared" | "exclusive", waitSe
   const file = await open(path);
   let held = false;
   try {
-    const { exitCode, errors } = await run("flock", [`--${mode}`, "-w", String(waitSeconds), "3"], file.fd);
+    const { exitCode, errors } = await run("flock", [`--${mode}`, "-w", String(waitSeconds), "3"], {
+      descriptor: file.fd,
+    });
     held = exitCode === 0;
     if (!held && errors) throw new Error(errors);
     return held ? file : undefined;

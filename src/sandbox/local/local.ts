@@ -4,19 +4,25 @@ import { mkdir, readdir, rename, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { messageOf, UserError } from "../../errors.ts";
 import type { Backend, Creation, SandboxInfo } from "../backend.ts";
-import { copyDisk, findBubblewrap } from "./bubblewrap.ts";
+import { findBubblewrap } from "./bubblewrap.ts";
 import { createCheckpoints } from "./checkpoints.ts";
+import { copyDisk, copySandboxDisk } from "./copy.ts";
+import { createNetwork, whyOffline } from "./network.ts";
 import { toPipe } from "./pipe.ts";
+import type { NetworkException } from "./policy.ts";
 import { attach, stop } from "./processes.ts";
 import { readRecord, SandboxRecord, writeRecord } from "./records.ts";
+import type { Secrets } from "./secrets.ts";
 import { withStaging } from "./staging.ts";
 
-export interface LocalSettings {
-  dataDir: string;
-  /** The server's PATH, where bwrap, slirp4netns and the tools for sandboxes are looked for. */
+export interface LocalSettings extends Secrets {
+  networkAllow?: NetworkException[];
+  /** The server's PATH, where bwrap, the network's programs and the tools for sandboxes are looked for. */
   path: string;
   /** How long background processes keep a sandbox up when it has no job and no server. */
   lingerSeconds?: number;
+  /** How often the firewall of a sandbox in use catches up with addresses that have changed. */
+  recheckMs?: number;
 }
 
 const ID = /^[0-9a-f-]{36}$/;
@@ -41,13 +47,22 @@ function gone(id: string): UserError {
   return new UserError(`There is no sandbox ${JSON.stringify(id)}. sandbox_list shows the live ones.`, "gone");
 }
 
-export async function createLocalBackend({ path, lingerSeconds = 600, ...settings }: LocalSettings): Promise<Backend> {
+export async function createLocalBackend(settings: LocalSettings): Promise<Backend> {
+  const { path, settingsFile, networkAllow = [], lingerSeconds = 600, recheckMs = 10_000 } = settings;
   const dataDir = resolve(settings.dataDir);
   const sandboxes = join(dataDir, "sandboxes");
   const stagingRoot = join(dataDir, "scratch");
   const checkpointRoot = join(dataDir, "checkpoints");
   const checkpoints = createCheckpoints(checkpointRoot, stagingRoot);
-  const host = { dataDir, path, lingerSeconds, bwrap: await findBubblewrap(path, process.platform) };
+  const bwrap = await findBubblewrap(path, process.platform);
+  const host = {
+    dataDir,
+    settingsFile,
+    path,
+    lingerSeconds,
+    bwrap,
+    network: createNetwork(path, networkAllow, recheckMs),
+  };
 
   function explain(error: unknown): never {
     if (error instanceof UserError) throw error;
@@ -67,13 +82,22 @@ export async function createLocalBackend({ path, lingerSeconds = 600, ...setting
   const read = (id: string) => readRecord(join(sandboxes, id, RECORD), SandboxRecord);
 
   function describe(id: string, { createdAt, network }: SandboxRecord): SandboxInfo {
-    const reach = existsSync(join(sandboxes, id, "offline")) ? "none" : network;
-    return { id, status: "running", createdAt, idleTimeoutMinutes: 0, network: reach, previewUrls: [] };
+    const networkProblem = whyOffline(join(sandboxes, id));
+    const reach = networkProblem ? "none" : network;
+    const info: SandboxInfo = {
+      id,
+      status: "running",
+      createdAt,
+      idleTimeoutMinutes: 0,
+      network: reach,
+      previewUrls: [],
+    };
+    return { ...info, ...(networkProblem && { networkProblem }) };
   }
 
   const copySandbox = (id: string, to: string) =>
     inSandbox(id, async (folder) => {
-      await copyDisk(host.bwrap, join(folder, "disk"), to);
+      await copySandboxDisk(bwrap, folder, to);
       if (!exists(id)) throw gone(id);
     });
 
@@ -101,7 +125,7 @@ export async function createLocalBackend({ path, lingerSeconds = 600, ...setting
       await mkdir(disk, { recursive: true });
       if (!source) await Promise.all(["root", "tmp"].map((name) => mkdir(join(disk, name))));
       else if ("forkOf" in source) await copySandbox(source.forkOf, disk);
-      else await checkpoints.withDisk(source.checkpoint, (from) => copyDisk(host.bwrap, from, disk));
+      else await checkpoints.withDisk(source.checkpoint, (from) => copyDisk(bwrap, from, disk));
       await Promise.all(["attached", "running"].map((name) => writeFile(join(staging, id, name), "")));
       const record: SandboxRecord = { version: 1, createdAt: Date.now(), network, variables };
       await writeRecord(join(staging, id, RECORD), record);
@@ -120,6 +144,8 @@ export async function createLocalBackend({ path, lingerSeconds = 600, ...setting
   for (const folder of [sandboxes, stagingRoot, checkpointRoot]) {
     await mkdir(folder, { recursive: true, mode: 0o700 }).catch(explain);
   }
+  // Those that still run were started under other settings, or by a release that had no firewall.
+  for (const id of await readdir(sandboxes).catch(explain)) await host.network.enforce(join(sandboxes, id));
 
   return {
     list: () => list().catch(explain),
@@ -134,8 +160,15 @@ export async function createLocalBackend({ path, lingerSeconds = 600, ...setting
         const record = await read(id);
         if (!record) throw gone(id);
         const socket = await attach(folder, record, host);
-        socket.write(`${program}\0`);
         const reason = () => (exists(id) ? new UserError("The program in the sandbox ended.", "dropped") : gone(id));
+        try {
+          if (record.network === "ISOLATED") await host.network.guard(folder, socket);
+          if (socket.destroyed) throw reason();
+        } catch (error) {
+          socket.destroy();
+          throw error;
+        }
+        socket.write(`${program}\0`);
         return { pipe: toPipe(socket, listener, reason), info: describe(id, record) };
       }),
   };

@@ -7,17 +7,20 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import * as v from "valibot";
 import { hasCode, UserError } from "../../errors.ts";
-import { findProgram, HOST_ENV, ifMissing, lock, tryLock } from "./host.ts";
+import { betweenFreezes } from "./freeze.ts";
+import { HOST_ENV, ifMissing, lock, tryLock } from "./host.ts";
 import init from "./init.sh";
+import { type Network, UNCONNECTED } from "./network.ts";
 import type { SandboxRecord } from "./records.ts";
+import type { Secrets } from "./secrets.ts";
 import supervisor from "./supervisor.sh";
 import { describeView, ownEtc } from "./view.ts";
 
-export interface Host {
-  dataDir: string;
+export interface Host extends Secrets {
   path: string;
   bwrap: string;
   lingerSeconds: number;
+  network: Network;
 }
 
 const PATIENCE_MS = 35_000;
@@ -54,8 +57,8 @@ async function start(folder: string, record: SandboxRecord, host: Host, running:
     ...Object.entries(ownEtc(record)).map(([name, content]) => writeFile(join(folder, `etc.${name}`), content)),
     rm(join(folder, "socket.bound"), { force: true }),
   ]);
-  const slirp = findProgram("slirp4netns", host.path) ?? "";
-  const args = [host.bwrap, record.network, slirp, String(host.lingerSeconds)];
+  const network = record.network === "ISOLATED" ? await host.network.prepare(folder) : UNCONNECTED;
+  const args = [host.bwrap, String(host.lingerSeconds), ...network];
   const command = ["/bin/bash", "--norc", "-c", init, "sandbox-init", ...links];
 
   const [said, errors] = await withShortPath(folder, async (path) => {
@@ -83,17 +86,24 @@ async function start(folder: string, record: SandboxRecord, host: Host, running:
   if (said !== "ready\n") throw new Error(`the sandbox did not start: ${errors?.trim() || "no reason was given"}`);
 }
 
+async function dialOrStart(folder: string, record: SandboxRecord, host: Host): Promise<Socket> {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; ) {
+    const socket = await dial(folder);
+    if (socket && !socket.destroyed) return socket;
+    const running = await tryLock(join(folder, "running"), "exclusive", 0.05);
+    if (running) await start(folder, record, host, running.fd).finally(() => running.close());
+  }
+  throw new UserError("The sandbox runs but takes no connection. Try again, or destroy it.");
+}
+
 /** Starts the sandbox unless it runs, and keeps it up until the socket closes. */
 export async function attach(folder: string, record: SandboxRecord, host: Host): Promise<Socket> {
   const attached = await lock(join(folder, "attached"), "shared");
   try {
-    for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; ) {
-      const socket = await dial(folder);
-      if (socket && !socket.destroyed) return socket.once("close", () => attached.close());
-      const running = await tryLock(join(folder, "running"), "exclusive", 0.05);
-      if (running) await start(folder, record, host, running.fd).finally(() => running.close());
-    }
-    throw new UserError("The sandbox runs but takes no connection. Try again, or destroy it.");
+    return await betweenFreezes(folder, async () => {
+      const socket = await dialOrStart(folder, record, host);
+      return socket.once("close", () => attached.close());
+    });
   } catch (error) {
     await attached.close();
     throw error;

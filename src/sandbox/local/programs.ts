@@ -30,5 +30,4 @@ export function findNetworkPrograms(path: string): NetworkPrograms {
   return { slirp, nft, nsenter };
 }
 
-export const firewallFailure = (cause: string) =>
-  `nft could not set up the firewall (${cause.split("\n")[0]}). The kernel must have nf_tables`;
+export const firewallFailure = (cause: string) => `nft could not set up the firewall (${cause.split("\n")[0]})`;

@@ -1,7 +1,8 @@
 # Runs one sandbox from the host, in the sandbox's folder and in a session of its own, so that it needs no server.
 # Descriptor 3 is the listening socket and 4 the lock on `running`. It prints "ready" once the sandbox can be entered.
-bwrap=$1 network=$2 slirp=$3 linger=$4
-shift 4
+# The last four of these are empty for a sandbox that is to get no network from slirp4netns.
+bwrap=$1 linger=$2 slirp=$3 nsenter=$4 nft=$5 rules=$6
+shift 6
 trap 'kill -KILL 0' EXIT
 
 # Whatever the server inherited would otherwise be open inside.
@@ -24,13 +25,23 @@ while read -r -t 20 -u 6 line && [[ $line != ready ]]; do
 done
 [[ $line == ready ]] || { echo "$errors" >&2 && exit; }
 
+raise_firewall() {
+  "$nsenter" --target "$init" --user --net --preserve-credentials "$nft" "$rules" >network.log 2>&1
+}
 connect_network() {
-  [[ $slirp ]] && read -r -n 1 -t 10 < <(
+  read -r -n 1 -t 10 < <(
     exec "$slirp" --configure --mtu 65520 --disable-host-loopback --exit-fd 6 --ready-fd 3 "$init" tap0 \
       3>&1 >network.log 2>&1
   )
 }
-if [[ $network == PRIVATE ]] || connect_network; then rm -f offline; else : >offline; fi
+go_offline() { echo "$1 ($(head -n 1 network.log))" >offline; }
+if [[ $slirp ]]; then
+  if ! raise_firewall; then
+    go_offline "nft could not set up the firewall"
+  elif ! connect_network; then
+    go_offline "slirp4netns failed"
+  fi
+fi
 
 # Sets `patience`: for how many seconds, with no server attached, the processes now inside keep the sandbox up.
 count_processes() {

@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, realpathSync } from "node:fs";
-import { homedir } from "node:os";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import { confinement } from "./bubblewrap.ts";
+import { confinement, systemFolders } from "./bubblewrap.ts";
 import { SYSTEM_PATH } from "./host.ts";
+import { RESOLVER } from "./policy.ts";
 import type { SandboxRecord } from "./records.ts";
+import { checkHideable, findSecrets, type Secrets, whereShown } from "./secrets.ts";
 import { findTools, isWithin } from "./tools.ts";
 
 /** Only what programs need to run. /etc/profile stays out, since Debian's resets the PATH of a login shell. */
@@ -16,14 +17,15 @@ const CERTIFICATES = ["ssl", "pki/tls"]
   .concat("/etc/pki/ca-trust");
 const CA_BUNDLES = ["/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt"];
 
-/** Where /usr holds settings and people's projects. */
-const PRIVATE_IN_USR = ["/usr/etc", "/usr/src", "/usr/local/etc", "/usr/local/src"];
-
-const realPaths = (paths: string[]) => paths.filter(existsSync).map((path) => realpathSync(path));
-
 /** Tools under /root or /tmp are mounted elsewhere, because those two are the sandbox's own. */
 function mountPoint(path: string): string {
   return isWithin(path, "/root") || isWithin(path, "/tmp") ? `/host${path}` : path;
+}
+
+/** /etc/hosts, with the addresses of some more names. */
+export function hostsFile(names = new Map<string, string[]>()): string {
+  const lines = [...names].flatMap(([name, addresses]) => addresses.map((address) => `${address} ${name}\n`));
+  return `127.0.0.1 localhost sandbox\n::1 ip6-localhost\n${lines.join("")}`;
 }
 
 /** The files of /etc that a sandbox does not take from the host. */
@@ -31,25 +33,24 @@ export function ownEtc({ network }: SandboxRecord): Record<string, string> {
   return {
     passwd: "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
     group: "root:x:0:\nnogroup:x:65534:\n",
-    hosts: "127.0.0.1 localhost sandbox\n::1 ip6-localhost\n",
+    hosts: hostsFile(),
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-    // slirp4netns forwards this address to the host's resolver.
-    ...(network === "ISOLATED" && { "resolv.conf": "nameserver 10.0.2.3\n" }),
+    ...(network === "ISOLATED" && { "resolv.conf": `nameserver ${RESOLVER}\n` }),
   };
 }
 
 /** Bubblewrap's options for a sandbox, and the pairs of paths that its init links. */
-export function describeView(folder: string, record: SandboxRecord, host: { dataDir: string; path: string }) {
-  const personal = realPaths([homedir(), host.dataDir]);
-  // The server's own folder is secret when its settings are kept there.
-  const secret = [...personal, ...realPaths([...PRIVATE_IN_USR, ...(existsSync(".env") ? ["."] : [])])];
+export function describeView(folder: string, record: SandboxRecord, host: Secrets & { path: string }) {
+  const { personal, settings, secret } = findSecrets(host);
   const tools = findTools(host.path, [...personal, ...personal.map((path) => join(path, ".local"))]);
   const covered = secret.filter((path) => isWithin(path, "/usr"));
   const toolPaths = tools.paths.filter((path) => !isWithin(path, "/usr") || covered.some((it) => isWithin(path, it)));
   const etc = readdirSync("/etc").flatMap((name) => (ETC_NAMES.test(name) ? [`/etc/${name}`] : []));
   const shown = [...etc, ...CERTIFICATES, "/usr/local/etc/php", ...toolPaths];
   if (record.network === "PRIVATE") shown.push("/etc/resolv.conf");
-  const hidden = secret.filter((path) => ["/usr", ...shown].some((parent) => isWithin(path, parent)));
+  const mounted = [...systemFolders(), ...shown];
+  checkHideable(settings, mounted);
+  const hidden = [...new Set(secret.flatMap((path) => whereShown(path, mounted)))];
   const mounts = [
     ...shown.map((path) => ({ path, option: ["--ro-bind-try", path] })),
     ...hidden.map((path) => ({ path, option: ["--tmpfs"] })),

@@ -14,7 +14,7 @@ async function tryFirewall(path: string, policy: Policy): Promise<void> {
   const bwrap = await findBubblewrap(path, process.platform);
   const namespace = ["--unshare-user", "--unshare-net", "--uid", "0", "--cap-add", "CAP_NET_ADMIN"];
   const { exitCode, errors } = await run(bwrap, [...namespace, "--ro-bind", "/", "/", nft, firewallRules(policy)]);
-  if (exitCode !== 0) throw new Error(firewallFailure(errors));
+  if (exitCode !== 0) throw new Error(`${firewallFailure(errors)}. The kernel must have nf_tables`);
 }
 
 function warnOfName([name, addresses]: [string, string[]]): string[] {

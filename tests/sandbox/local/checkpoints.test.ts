@@ -1,8 +1,17 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { findProgram } from "../../../src/sandbox/local/host.ts";
-import { EVENTUALLY, FRESH, put, setUp, shell, startServer, temporaryFolder } from "./support.ts";
+import {
+  EVENTUALLY,
+  FRESH,
+  pathWithCopyHooks,
+  put,
+  setUp,
+  shell,
+  startServer,
+  stoppedOf,
+  temporaryFolder,
+} from "./support.ts";
 
 test("forks and checkpoints copy the disk as it is, without the variables or what links point to", async () => {
   const { backend } = await setUp();
@@ -55,30 +64,26 @@ test("a checkpoint succeeds while files come and go", async () => {
   expect(await backend.checkpoints()).toHaveLength(10);
 });
 
-const VANISHED = `echo "cp: cannot stat '/from/root/a': No such file or directory" >&2`;
-
 test.each([
-  [`echo "cp: error writing '/to/root/a': No space left on device" >&2; exit 1`, "No space left"],
-  [`${VANISHED}; exit 137`, "the copy was interrupted"],
-  [`${VANISHED}; kill -KILL $$`, "killed by SIGKILL"],
-])("a copy that fails keeps the old checkpoint: %s", async (failure, cause) => {
+  [`echo "tar: a: Cannot write: No space left on device" >&2; exit 1`, "No space left"],
+  ["exit 137", "the copy was interrupted"],
+  ["kill -KILL $$", "killed by SIGKILL"],
+])("a copy that fails keeps the old checkpoint, and the sandbox goes on: %s", async (failure, cause) => {
   const { backend, dataDir } = await setUp();
   const { id } = await backend.create(FRESH);
   await backend.checkpoint(id, "saved");
   const before = await backend.checkpoints();
-  const path = temporaryFolder();
-  put(join(path, "bwrap"), `#!/bin/sh\ncase "$*" in *" cp "*) ${failure};; esac`);
-  const full = await setUp({ dataDir, path });
+  await shell(backend, id, "touch new; sleep 600 &>/dev/null &");
+  const full = await setUp({ dataDir, path: pathWithCopyHooks({ frozen: failure }) });
   await expect(full.backend.checkpoint(id, "saved")).rejects.toThrow(cause);
+  expect(stoppedOf(id)).toEqual([]);
   expect(await backend.checkpoints()).toEqual(before);
 });
 
 test("a server killed halfway through a fork leaves nothing listed, and its remains are swept", async () => {
   const { backend, dataDir } = await setUp();
   const { id } = await backend.create(FRESH);
-  const path = temporaryFolder();
-  const bwrap = findProgram("bwrap", process.env.PATH);
-  put(join(path, "bwrap"), `#!/bin/sh\n"${bwrap}" "$@" || exit\ncase "$*" in *" cp "*) kill -KILL $PPID;; esac`);
+  const path = pathWithCopyHooks({ copied: "kill -KILL $PPID" });
   const server = await startServer(
     { dataDir, path },
     `await backend.create({ ...FRESH, source: { forkOf: "${id}" } })`,

@@ -1,84 +1,164 @@
-import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { accessSync, constants, symlinkSync } from "node:fs";
+import { existsSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
-import { findProgram } from "../../../src/sandbox/local/host.ts";
-import { FRESH, put, setUp, shell, startServer, temporaryFolder } from "./support.ts";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { findProgram, lock } from "../../../src/sandbox/local/host.ts";
+import { findNetworkPrograms } from "../../../src/sandbox/local/programs.ts";
+import { EVENTUALLY, FRESH, pathWith, setUp, shell, temporaryFolder } from "./support.ts";
+import { AS_ORDINARY_USER, canMakeHost, INTERNET, MIRROR, makeHost, NEIGHBOUR, OWN, PRIVATE } from "./test-host.ts";
 
-function canUseSlirp() {
-  try {
-    accessSync("/dev/net/tun", constants.R_OK | constants.W_OK);
-    return findProgram("slirp4netns", process.env.PATH) !== undefined;
-  } catch {
-    return false;
-  }
-}
-
-async function listenOnLoopback() {
-  const server = createServer((socket) => socket.end("reached\n")).listen(0, "127.0.0.1");
-  onTestFinished(() => void server.close());
-  await once(server, "listening");
-  return (address) =>
-    `timeout 5 bash -c 'cat </dev/tcp/${address}/${server.address().port}' 2>/dev/null || echo failed`;
-}
-
-test.runIf(canUseSlirp())("ISOLATED has a route and a resolver, and no way to the host's loopback", async () => {
-  const { backend } = await setUp();
-  const reach = await listenOnLoopback();
-  const { id, network } = await backend.create(FRESH);
-  expect(network).toBe("ISOLATED");
-  expect(await shell(backend, id, "cat /proc/net/route /etc/resolv.conf")).toMatch(/tap0\t00000000.*10\.0\.2\.3$/s);
-  // 10.0.2.2 is the address that slirp4netns would map to the host's loopback.
-  for (const address of ["localhost", "10.0.2.2"]) expect(await shell(backend, id, reach(address))).toBe("failed");
-});
-
-test.for(["missing", "broken"])("with slirp4netns %s the network is none, and stays closed", async (state) => {
-  const path = temporaryFolder();
-  symlinkSync(findProgram("bwrap", process.env.PATH), join(path, "bwrap"));
-  if (state === "broken") put(join(path, "slirp4netns"), "#!/bin/sh\nexit 1");
-  const { backend } = await setUp({ path });
-  const reach = await listenOnLoopback();
-  const { id, network } = await backend.create(FRESH);
-  expect([network, (await backend.list())[0].network]).toEqual(["none", "none"]);
-  expect(await shell(backend, id, reach("127.0.0.1"))).toBe("failed");
-});
+const NEARBY = [...PRIVATE, NEIGHBOUR, ...OWN];
+// slirp4netns would take the second and third to the host's loopback.
+const LOOPBACK = ["localhost", "10.0.2.2", "10.0.2.3", "udp:10.0.2.3", "udp:255.255.255.255", "udp:224.0.0.1"];
+const allow = (host, ...ports) => ({ host, ports });
+const bash = (command) =>
+  `process.stdout.write(child_process.spawnSync("bash", ["-c", ${JSON.stringify(command)}]).stdout)`;
+const BOOT = bash("[ -e /run/boot ] || { sleep 600 &>/dev/null & echo $RANDOM$RANDOM >/run/boot; }; cat /run/boot");
 
 test("PRIVATE shares the host's network", async () => {
   const { backend } = await setUp();
-  const reach = await listenOnLoopback();
+  const server = createServer((socket) => socket.end("reached\n")).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
   const { id, network } = await backend.create({ ...FRESH, options: { networkIsolation: "PRIVATE" } });
   expect(network).toBe("PRIVATE");
-  expect(await shell(backend, id, reach("localhost"))).toBe("reached");
+  expect(await shell(backend, id, `cat </dev/tcp/127.0.0.1/${server.address().port}`)).toBe("reached");
 });
 
-// The host here is a network namespace of the test's own, with one address that is not loopback, and a resolver.
-const OWN_HOST = ["unshare", "--map-root-user", "--net", "--mount"];
-const canMakeHost = () => spawnSync(OWN_HOST[0], [...OWN_HOST.slice(1), "ip", "link", "set", "lo", "up"]).status === 0;
+describe.runIf(canMakeHost())("an ISOLATED sandbox", () => {
+  test.each([
+    [0, []],
+    [1000, AS_ORDINARY_USER],
+  ])("of a server with uid %i reaches the internet, and nothing near the host", async (uid, as) => {
+    const server = await (await makeHost()).serve({}, as);
+    const { id, network } = await server.call("create", FRESH);
+    expect([await server.call("uid"), network]).toEqual([uid, "ISOLATED"]);
+    const outside = [INTERNET, "internet.test", `udp:${INTERNET}`];
+    const near = [...NEARBY, ...NEARBY.map((address) => `udp:${address}`), "mirror.test", "self.test", ...LOOPBACK];
+    expect(await server.reached(id, [...outside, ...near])).toEqual(outside);
+  });
 
-test.runIf(canUseSlirp() && canMakeHost())("ISOLATED resolves a name and reaches it, but not loopback", async () => {
-  const { dataDir } = await setUp();
-  const resolver = join(temporaryFolder(), "resolv.conf");
-  put(resolver, "nameserver 127.0.0.1\n");
-  const prepare =
-    'ip link set lo up && ip addr add 192.0.2.1/32 dev lo && mount --bind "$0" /etc/resolv.conf && exec "$@"';
-  const program = `const reach = (host) => fetch("http://" + host + ":8000", { signal: AbortSignal.timeout(5000) }).then((reply) => reply.text(), () => "failed");
-    Promise.all(["outside.test", "10.0.2.2", "10.0.2.3"].map(reach)).then((all) => process.stdout.write(all.join(), () => process.exit()));`;
-  const server = await startServer(
-    { dataDir },
-    `const dns = process.getBuiltinModule("dgram").createSocket("udp4").bind(53, "127.0.0.1");
-    dns.on("message", (query, { port, address }) => {
-      const question = query.subarray(12, query.indexOf(0, 12) + 5);
-      const answer = question.at(-3) === 1 ? [192, 12, 0, 1, 0, 1, 0, 0, 0, 9, 0, 4, 192, 0, 2, 1] : [];
-      const header = [query[0], query[1], 129, 128, 0, 1, 0, answer.length / 16, 0, 0, 0, 0];
-      dns.send(Buffer.from([...header, ...question, ...answer]), port, address);
-    });
-    process.getBuiltinModule("http").createServer((_, reply) => reply.end("reached")).listen(8000, "0.0.0.0");
-    const { id } = await backend.create(FRESH);
-    await backend.open(id, ${JSON.stringify(program)}, { onText: console.log, onClose: () => process.exit() });`,
-    { under: [...OWN_HOST, "sh", "-c", prepare, resolver] },
-  );
-  expect(await Promise.all([text(server.stdout), text(server.stderr)])).toEqual(["reached,failed,failed\n", ""]);
+  test("with every address allowed reaches all that is near, and still not the host's loopback", async () => {
+    const server = await (await makeHost()).serve({ networkAllow: [allow("0.0.0.0/0")] });
+    const { id } = await server.call("create", FRESH);
+    expect(await server.reached(id, [...NEARBY, ...LOOPBACK])).toEqual(NEARBY);
+  });
+
+  test("reaches the names, ranges and ports that are allowed, and no others", async () => {
+    const host = await makeHost();
+    host.setHosts("172.16.0.9 only-in-hosts");
+    const names = [allow("mirror.test"), allow("only-in-hosts", 8001), allow("misspelt.test")];
+    const server = await host.serve({ networkAllow: [...names, allow("192.168.7.7/16"), allow(OWN[0], 8000)] });
+    const { id } = await server.call("create", FRESH);
+    const open = ["mirror.test", `${MIRROR}:8001`, "only-in-hosts:8001", "192.168.1.9", "self.test", `udp:${OWN[0]}`];
+    const shut = ["10.9.0.1", "only-in-hosts", "self.test:8001", OWN[1], NEIGHBOUR];
+    expect(await server.reached(id, [...open, ...shut])).toEqual(open);
+  });
+
+  test.each([[[]], [AS_ORDINARY_USER]])("cannot take its firewall down, under %j", async (as) => {
+    const server = await (await makeHost()).serve({}, as);
+    const { id } = await server.call("create", FRESH);
+    const { nft } = findNetworkPrograms(process.env.PATH);
+    // All in one connection, since the next one would put the rules back.
+    const attempts = `${nft} flush ruleset 2>&1; unshare --user --keep-caps ${nft} flush ruleset 2>&1
+      for address in ${INTERNET} ${MIRROR}; do cat </dev/tcp/$address/8000 && echo " from $address"; done`;
+    const heard = await server.call("run", id, bash(attempts));
+    expect(heard.match(/not permitted|from [\d.]+/g)).toEqual(["not permitted", "not permitted", `from ${INTERNET}`]);
+  });
+
+  test("has its firewall before any server has opened it", async () => {
+    const host = await makeHost();
+    const server = await host.serve();
+    const { id } = await server.call("create", FRESH);
+    const attached = await lock(join(host.dataDir, "sandboxes", id, "attached"), "shared");
+    onTestFinished(() => attached.close());
+    expect(host.reachedUnguarded(id, [INTERNET, MIRROR])).toEqual([INTERNET]);
+  });
+
+  test("in use follows a name that moves, and an address that the host gains", async () => {
+    const host = await makeHost();
+    host.setHosts(`${MIRROR} moving`);
+    const server = await host.serve({ networkAllow: [allow("moving")], recheckMs: 50 });
+    const { id } = await server.call("create", FRESH);
+    const answers = (address) => `cat </dev/tcp/${address}/8000 &>/dev/null`;
+    const watching = server.call(
+      "run",
+      id,
+      bash(`${answers(INTERNET)} && ! ${answers("10.9.0.1")} && touch /root/watching || exit
+        while ${answers(INTERNET)} || ! ${answers("10.9.0.1")}; do sleep 0.05; done; getent hosts moving`),
+    );
+    await expect
+      .poll(() => existsSync(join(host.dataDir, "sandboxes", id, "disk/root/watching")), EVENTUALLY)
+      .toBe(true);
+    host.setHosts("10.9.0.1 moving");
+    host.run(`ip addr add ${INTERNET} dev lo`);
+    expect(await watching).toMatch(/^10\.9\.0\.1 +moving/);
+  });
+
+  test("loses an exception that the next server does not have", async () => {
+    const host = await makeHost();
+    const first = await host.serve({ networkAllow: [allow(MIRROR)] });
+    const { id } = await first.call("create", FRESH);
+    const boot = await first.call("run", id, BOOT);
+    expect(await first.reached(id, [MIRROR])).toEqual([MIRROR]);
+    const second = await host.serve();
+    expect([await second.reached(id, [INTERNET, MIRROR]), await second.call("run", id, BOOT)]).toEqual([
+      [INTERNET],
+      boot,
+    ]);
+  });
+
+  /** An nft that does nothing leaves a sandbox as release 0.1.0 did. */
+  async function leftRunningWithNoFirewall(host) {
+    const old = await host.serve({ path: pathWith({ nft: "exit 0" }) });
+    const { id } = await old.call("create", FRESH);
+    const boot = await old.call("run", id, BOOT);
+    expect(await old.reached(id, [MIRROR])).toEqual([MIRROR]);
+    old.kill();
+    return { id, boot };
+  }
+
+  test("left running with no firewall gets one as the server starts, and keeps its processes", async () => {
+    const host = await makeHost();
+    const { id, boot } = await leftRunningWithNoFirewall(host);
+    const server = await host.serve();
+    expect(await server.call("list")).toMatchObject([{ id, network: "ISOLATED" }]);
+    expect(host.reachedUnguarded(id, [INTERNET, MIRROR])).toEqual([INTERNET]);
+    expect(await server.call("run", id, BOOT)).toBe(boot);
+  });
+
+  test("left running with no firewall is cut off if it cannot get one, and keeps its processes", async () => {
+    const host = await makeHost();
+    const { id, boot } = await leftRunningWithNoFirewall(host);
+    const server = await host.serve({ path: pathWith({ nft: "echo 'Error: not supported' >&2; exit 1" }) });
+    const networkProblem = "nft could not set up the firewall (Error: not supported)";
+    expect(await server.call("list")).toMatchObject([{ id, network: "none", networkProblem }]);
+    expect([await server.reached(id, [INTERNET, MIRROR]), await server.call("run", id, BOOT)]).toEqual([[], boot]);
+  });
+
+  const hide = (program) => (host) =>
+    void host.run(`mount --bind /dev/null "${findNetworkPrograms(process.env.PATH)[program]}"`);
+  const failing = (program) => () => pathWith({ [program]: "echo 'not supported' >&2; exit 1" });
+
+  function onlyBubblewrap() {
+    const path = temporaryFolder();
+    symlinkSync(findProgram("bwrap", process.env.PATH), join(path, "bwrap"));
+    return path;
+  }
+
+  test.each([
+    ["lacks slirp4netns (on Debian or Ubuntu: sudo apt-get install slirp4netns)", onlyBubblewrap],
+    ["lacks nftables (on Debian or Ubuntu: sudo apt-get install nftables)", hide("nft")],
+    ["nft could not set up the firewall (not supported)", failing("nft")],
+    ["slirp4netns failed (not supported)", failing("slirp4netns")],
+    ["needs /dev/net/tun", (host) => void host.run("mount -t tmpfs none /dev/net")],
+  ])("has no network, and says why: %s", async (reason, spoil) => {
+    const host = await makeHost();
+    const server = await host.serve({ path: spoil(host) ?? process.env.PATH });
+    const info = await server.call("create", FRESH);
+    expect(info).toMatchObject({ network: "none", networkProblem: expect.stringContaining(reason) });
+    expect(await server.call("list")).toEqual([info]);
+    expect(await server.reached(info.id, [INTERNET, ...NEARBY, "localhost"])).toEqual([]);
+  });
 });

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
 import { onTestFinished } from "vitest";
+import { findProgram } from "../../../src/sandbox/local/host.ts";
 import { createLocalBackend } from "../../../src/sandbox/local/local.ts";
 
 export const FRESH = { options: {}, variables: {} };
@@ -22,6 +23,21 @@ export function temporaryFolder(parent = tmpdir()) {
 export function put(file, content, mode = 0o755) {
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, content, { mode });
+}
+
+/** A PATH on which these shell scripts stand in for the programs of their names. */
+export function pathWith(scripts) {
+  const folder = temporaryFolder();
+  for (const [name, script] of Object.entries(scripts)) put(join(folder, name), `#!/bin/sh\n${script}`);
+  return `${folder}:${process.env.PATH}`;
+}
+
+/** A PATH whose bwrap runs a command once the disk in use has been `copied`, or while the sandbox is `frozen`. */
+export function pathWithCopyHooks({ copied = ":", frozen = ":" }) {
+  const bwrap = findProgram("bwrap", process.env.PATH);
+  return pathWith({
+    bwrap: `case "$*" in *" tar "*) ${frozen};; *" cp "*) "${bwrap}" "$@"; ${copied}; exit;; esac; exec "${bwrap}" "$@"`,
+  });
 }
 
 /** Every test has a DATA_DIR with spaces, and too long for a socket's path. */
@@ -49,7 +65,7 @@ export async function shell(backend, id, command) {
   return run.text.trim();
 }
 
-function processesWhere(matches) {
+export function processesWhere(matches) {
   return readdirSync("/proc").filter((pid) => {
     try {
       return /^\d+$/.test(pid) && matches(`/proc/${pid}`);
@@ -66,10 +82,17 @@ export function processesOf(id) {
   return processesWhere((process) => serves(process) || inside(process));
 }
 
+export function stoppedOf(id) {
+  const ofSandbox = processesOf(id);
+  const stopped = processesWhere((process) => /^State:\tT/m.test(readFileSync(`${process}/status`, "utf8")));
+  return stopped.filter((pid) => ofSandbox.includes(pid));
+}
+
 /** Runs `code` in a process of its own, with a `backend` there. `under` is a command that execs it. */
 export async function startServer(settings, code, { inherited = [], under = [] } = {}) {
   const outfile = join(temporaryFolder(), "server.mjs");
   const contents = `import { createLocalBackend } from "../../../src/sandbox/local/local.ts";
+    import { startupWarnings } from "../../../src/sandbox/local/warnings.ts";
     const FRESH = ${JSON.stringify(FRESH)};
     const backend = await createLocalBackend(${JSON.stringify({ path: process.env.PATH, ...settings })});
     ${code}`;

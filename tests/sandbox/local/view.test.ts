@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, renameSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -109,4 +109,52 @@ test.runIf(isRoot).for(["/usr/local", "/usr/src"])("a checkout in %s lends its t
   const { backend } = await setUp({ path: `${checkout}/.tools:${process.env.PATH}` });
   const { id } = await backend.create(FRESH);
   expect(await shell(backend, id, `composer; ls -A ${checkout}`)).toBe("composer ran\n.tools");
+});
+
+/** A tool's prefix, whose lib and share a sandbox sees. */
+function installTool(parent) {
+  const prefix = realpathSync(temporaryFolder(parent));
+  put(join(prefix, "bin/php"), "#!/bin/sh\necho php ran");
+  put(join(prefix, "lib/php/extension"), "");
+  return { prefix, path: `${prefix}/bin:${process.env.PATH}` };
+}
+
+const FIND_SECRET = (folder) => `php; grep -Rls "TOKEN=secre[t]" ${folder} /host${folder}`;
+
+test.for(["/tmp", "/var/tmp", ...(isRoot ? ["/usr/local/share"] : [])])(
+  "a settings file among the tools in %s is hidden, with its backup, and after an editor replaces it",
+  async (parent) => {
+    const { prefix, path } = installTool(parent);
+    const settingsFile = join(prefix, "share/server/my settings");
+    for (const suffix of ["", "~", ".new"]) put(settingsFile + suffix, "TOKEN=secret");
+    const unaware = await setUp({ path });
+    expect(await shell(unaware.backend, (await unaware.backend.create(FRESH)).id, FIND_SECRET(prefix))).toContain(
+      "my settings",
+    );
+
+    const { backend } = await setUp({ path, settingsFile });
+    const { id } = await backend.create(FRESH);
+    renameSync(`${settingsFile}.new`, settingsFile);
+    expect(await shell(backend, id, FIND_SECRET(prefix))).toBe("php ran");
+  },
+);
+
+test("a settings file is hidden though it is named by a link, or shown by one", async () => {
+  const { prefix, path } = installTool("/var/tmp");
+  const elsewhere = temporaryFolder("/var/tmp");
+  put(join(elsewhere, "server/settings"), "TOKEN=secret");
+  symlinkSync(elsewhere, join(prefix, "share"));
+  const settingsFile = join(temporaryFolder(), "link");
+  symlinkSync(join(elsewhere, "server/settings"), settingsFile);
+  const { backend } = await setUp({ path, settingsFile });
+  const { id } = await backend.create(FRESH);
+  expect(await shell(backend, id, `${FIND_SECRET(prefix)}; ls ${prefix}/share`)).toBe("php ran\nserver");
+});
+
+test("a settings file in a folder that sandboxes need is refused", async () => {
+  const { prefix, path } = installTool();
+  const settingsFile = join(prefix, "lib/settings");
+  put(settingsFile, "TOKEN=secret");
+  const { backend } = await setUp({ path, settingsFile });
+  await expect(backend.create(FRESH)).rejects.toThrow(`settings are in ${prefix}/lib, which sandboxes need`);
 });
