@@ -66,6 +66,10 @@ function identify(path: string): string | undefined {
   return stats && `${stats.dev}:${stats.ino}`;
 }
 
+/** Each argument is followed by a space. */
+const commandOf = (pid: number) =>
+  unlessGone(() => readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ")) ?? "";
+
 function isConfined(pid: number): boolean {
   const namespace = identify(`/proc/${pid}/ns/pid`);
   return namespace !== undefined && namespace !== identify("/proc/self/ns/pid");
@@ -83,15 +87,17 @@ export function findProcesses(folder: string): SandboxProcesses {
   const all = readAll("/proc");
   const children = Map.groupBy(all, ({ parent }) => parent);
   const childrenOf = ({ pid }: Process) => children.get(pid) ?? [];
-  const commandOf = ({ pid }: Process) => unlessGone(() => readFileSync(`/proc/${pid}/cmdline`, "utf8")) ?? "";
 
   const home = identify(folder);
-  const outside = all.filter(({ pid }) => home && identify(`/proc/${pid}/cwd`) === home);
-  const bwrap = outside.filter((process) => commandOf(process).includes("\0sandbox-init\0"));
-  const inside = bwrap.flatMap(childrenOf).filter(({ pid }) => isConfined(pid));
+  // The command comes first, since a stranger's working directory may be on a file system that hangs.
+  const serving = (command: RegExp) =>
+    all.filter(({ pid }) => home && command.test(commandOf(pid)) && identify(`/proc/${pid}/cwd`) === home);
+
+  const launchers = serving(/ sandbox-init /);
+  const inside = launchers.flatMap(childrenOf).filter(({ pid }) => isConfined(pid));
   // This visits what it adds, too.
   for (const process of inside) inside.push(...childrenOf(process));
-  return { inside, slirp: outside.filter((process) => commandOf(process).endsWith("\0tap0\0")) };
+  return { inside, slirp: serving(/ tap0 $/) };
 }
 
 /** A process that has ended needs no signal. */
