@@ -44,9 +44,11 @@ function firstUnreadLine(text: string, values: Record<string, string>): number |
 
 /** How many more lines the quoted value that starts at `index` takes up. */
 function continuationLines(lines: string[], index: number, name: string): number {
-  const quote = parse(lines[index] ?? "")[name]?.match(/^["'`]/)?.[0];
+  const start = parse(lines[index] ?? "")[name];
+  const quote = start?.match(/^["'`]/)?.[0];
   if (!quote) return 0;
   const closing = lines.findIndex((line, at) => at > index && line.replaceAll(`\\${quote}`, "").includes(quote));
-  const isOneValue = Object.keys(parse(lines.slice(index, closing + 1).join("\n"))).length === 1;
-  return closing > index && isOneValue ? closing - index : 0;
+  if (closing < 0) return 0;
+  const whole = parse(lines.slice(index, closing + 1).join("\n"))[name];
+  return whole === start ? 0 : closing - index;
 }

@@ -62,6 +62,7 @@ test.each([
   ["GITHUB_TOKEN=\nsecret", 3],
   ["GITHUB_TOKEN:\nALLOWED_REPOSITORIES=secret/shop", 2],
   ['GIT_AUTHOR_NAME="Zoe\nset ALLOWED_REPOSITORIES=secret/shop\nLOG_LEVEL="info"', 3],
+  ['GIT_AUTHOR_NAME="Zoe\nset ALLOWED_REPOSITORIES=secret/shop\n# the "usual" level', 3],
   ['{"GITHUB_TOKEN": "secret"}', 2],
 ])("%j is refused by its line, and not quoted", async (lines, number) => {
   const error = await load(`PORT=1\n${lines}\n`).catch((thrown) => thrown);
