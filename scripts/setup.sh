@@ -54,6 +54,19 @@ from_debian() {
 
 get() { use_installed "$1" || from_conda "$1" "$2" || from_debian "$1" "$2"; }
 
+# The server also looks in sbin, which an ordinary user's PATH may leave out.
+has_nft() { PATH=$PATH:/usr/sbin:/sbin type -P nft >/dev/null; }
+
+# For what only a sandbox's network needs. A failure to get it is remembered, and slows no later run.
+optional() {
+  local package=$1 is_there=$2 install=$3
+  $is_there && return
+  [[ -e $tools/no-$package ]] || $install || true
+  $is_there && return
+  mkdir -p "$tools" && : >"$tools/no-$package"
+  say "Sandboxes will have no internet access until you install $package."
+}
+
 # Debian's own Node is too old.
 use_installed node || from_conda node nodejs=24 ||
   fail "Install Node.js 22.18 or newer (https://nodejs.org/en/download), then run this again."
@@ -65,11 +78,9 @@ if [[ $OSTYPE == linux* && ${local_sandboxes-} != no ]]; then
   get bwrap bubblewrap ||
     say "Local sandboxes and the tests need bubblewrap (on Debian or Ubuntu: sudo apt-get install bubblewrap). If it is installed, this machine or container forbids user namespaces. A server with RAILWAY_TOKEN set runs without it."
 
-  # It is optional, so a failure to get it is remembered and slows no later run.
-  if ! use_installed slirp4netns && { [[ -e $tools/no-slirp4netns ]] || ! get slirp4netns slirp4netns; }; then
-    mkdir -p "$tools" && : >"$tools/no-slirp4netns"
-    say "Sandboxes will have no internet access until you install slirp4netns."
-  fi
+  optional slirp4netns "use_installed slirp4netns" "get slirp4netns slirp4netns"
+  # conda-forge has no nftables.
+  optional nftables has_nft "from_debian nft nftables"
 fi
 
 node -e '

@@ -10,19 +10,8 @@ import { connect } from "../../support/client.ts";
 import { startWorld } from "../../support/world.ts";
 import { startAccount } from "./account.ts";
 
-/** The fake does not run the template's steps, so a sandbox's profile stands in for the tools that they install. */
-const TOOLCHAIN = Object.entries({
-  node: "v22.22.0",
-  php: "PHP 8.4.16 (cli)",
-  composer: "Composer version 2.8.8",
-  pnpm: "10.1.0",
-  yarn: "1.22.22",
-})
-  .map(([tool, says]) => `${tool}() { if [ "$1" = --version ]; then echo '${says}'; else command ${tool} "$@"; fi; }`)
-  .join("\n");
-
 async function setUp(settings = "") {
-  const world = await startWorld("railway", { railway: { profile: TOOLCHAIN } });
+  const world = await startWorld("railway", { railway: { image: "debian" } });
   onTestFinished(world.close, 60_000);
   const account = await startAccount(world);
   const save = (text) => writeFileSync(join(world.home, "my.env"), text);
