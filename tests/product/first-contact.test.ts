@@ -7,14 +7,14 @@ const FIX = { path: "src/cart.js", edits: [{ oldText: "item.price", newText: "it
 const PREVIEW = { networkIsolation: "PRIVATE", ports: [3000] };
 const turnAway = (at, code) => ({ turnAway: { at, code, ms: 1500 } });
 
-/** Each row: the fake's switches, then what the model must hear with a command, and what prepare is asked for. */
+/** A row has the fake's switches, then whether the plain image is used, the model's notice, and prepare's options. */
 describe.concurrent("the main job, on a Railway where", () => {
   test.for([
-    ["the build fails", { image: "debian", failBuilds: true }, { mayHear: /plain image/ }],
-    ["the template does not boot", { image: "debian", failTemplateBoots: true }, { mayHear: /plain image/ }],
+    ["the build fails", { image: "debian", failBuilds: true }, { plain: true }],
+    ["the template does not boot", { image: "debian", failTemplateBoots: true }, { plain: true }],
     ["the image has only PHP 8.5", { image: "ubuntu" }, { hears: /php 8\.4 \(it has 8\.5/ }],
-    ["it has only PHP 8.5 and the build fails", { image: "ubuntu", failBuilds: true }, { hears: /plain image|8\.5/ }],
-    ["the mirrors are down", { image: "debian", mirrorDown: true }, { hears: /plain image|without.* php, composer/ }],
+    ["it has only PHP 8.5 and the build fails", { image: "ubuntu", failBuilds: true }, { plain: true, hears: /8\.5/ }],
+    ["the mirrors are down", { image: "debian", mirrorDown: true }, { plain: true, hears: /without.* php, composer/ }],
     ["a first token is refused", turnAway("token")],
     ["a first socket is closed with 1008", turnAway("hello", 1008)],
     ["a first command is closed with 1008", turnAway("command", 1008)],
@@ -26,7 +26,7 @@ describe.concurrent("the main job, on a Railway where", () => {
     ["domains are listed late", { domainsMs: 1000 }, { options: PREVIEW }],
     ["listings come in pages", { pageSize: 2 }],
     ["line ends are CRLF and the profile talks", { crlf: true, profile: "echo Welcome" }],
-  ])("%s", async ([, railway, { hears, mayHear, options } = {}], { expect, onTestFinished }) => {
+  ])("%s", async ([, railway, { plain, hears = /^$/, options } = {}], { expect, onTestFinished }) => {
     const world = await startWorld("railway", { railway, env: { ALLOW_PRIVATE_NETWORK: "true" } });
     onTestFinished(world.close);
     world.github.addRepository("acme/shop", { fixture: "node-shop", private: true });
@@ -36,8 +36,11 @@ describe.concurrent("the main job, on a Railway where", () => {
     if (options) expect(previewUrls).toMatch(/^https:\/\/app-3000/);
     const failing = await server.exec(sandbox, "npm test");
     expect(failing.exitCode).toBe("1");
-    if (hears || (mayHear && failing.notice)) expect(failing.notice).toMatch(hears ?? mayHear);
-    else expect(failing.notice).toBeUndefined();
+    // The install may be over by now. If not, the model does as it is told.
+    const jobId = /Job (\w+) is installing/.exec(failing.notice)?.[1];
+    const told = jobId ? await server.call("sandbox_job_output", { sandbox, jobId }) : failing;
+    expect(told.notice ?? "").toMatch(hears);
+    expect(world.railway.sandboxes()[0].input.template === undefined).toBe(plain === true);
     await server.call("sandbox_edit_file", { sandbox, ...FIX });
 
     // Another server must find the same sandbox, behind newer ones that have ended.

@@ -64,6 +64,13 @@ export function createGateway(destroy: (id: string) => Promise<void>, timing: Ti
       setTimeout(() => justMade.delete(id), timing.request).unref();
     },
 
+    /** Where the runner cannot start, no server can work. Resolves to what became of a sandbox that is new. */
+    async cannotRun(id: string): Promise<string> {
+      const isNew = justMade.has(id);
+      settled(id);
+      return isNew ? ` It was new. ${await discard(id)}` : "";
+    },
+
     /** Resolves to the error to fail with. */
     async turnedAway(id: string, delay: Delay, what: string): Promise<NotReady> {
       const wait = waits.get(id) ?? { since: Date.now(), neverRan: justMade.has(id) };

@@ -12,6 +12,7 @@ import { NOTE_PLAIN_IMAGE } from "./toolchain.ts";
 import { RESTORE_NAMES } from "./variables.ts";
 
 const STDERR_CHARS = 2000;
+const ADVICE = "Try again; if it goes on, see https://status.railway.com, and check that `node` runs there.";
 const MISE = "/root/.local/share/mise";
 /**
  * The SDK always starts a login shell, so only another HOME skips root's profile, which may be what finds Node. The
@@ -34,6 +35,7 @@ interface Start {
 /** How an exec ended. */
 interface Ending {
   what: string;
+  exitCode?: number | null;
   delay?: Delay | undefined;
 }
 
@@ -56,23 +58,26 @@ export async function openPipe(
   let stderr = "";
 
   /** After output, this is an ordinary drop and costs nothing: the next open finds out whether the sandbox is gone. */
-  async function failure({ what, delay }: Ending): Promise<UserError> {
+  async function failure({ what, exitCode, delay }: Ending): Promise<UserError> {
     const said = stderr.trim() && ` Its last error output:\n${stderr.trim()}`;
     if (heard) return new UserError(`The connection to sandbox ${id} ended (${what}). Try again.${said}`, "dropped");
-    const advice = "Try again; if it goes on, see https://status.railway.com, and check that `node` runs there.";
-    const unreached = new UserError(`Could not connect to sandbox ${id} (${what}). ${advice}${said}`);
-    const error = /\bCREATING\b/.test(what) ? unreached : await sandboxes.diagnose(id, unreached);
-    if (delay && !said && !hasCode(error, "gone")) return gateway.turnedAway(id, delay, what);
-    // An attempt without the profile follows one that was sent with it, as part of the same wait.
-    if (!sent || withoutProfile) gateway.settled(id);
+    const unreached = (fate = "") =>
+      new UserError(`Could not connect to sandbox ${id} (${what}).${fate} ${ADVICE}${said}`);
+    // A gateway that calls the sandbox starting has said that it is not gone.
+    const error = /\bCREATING\b/.test(what) ? unreached() : await sandboxes.diagnose(id, unreached());
+    if (hasCode(error, "gone")) {
+      gateway.settled(id);
+      return error;
+    }
+    if (delay) return gateway.turnedAway(id, delay, what);
+    // The profile may be to blame. The attempt without it comes next, and decides.
+    if (sent && !withoutProfile) return error;
+    // An exec that comes too early can run nothing, and report success.
+    if (exitCode === 0 && !said) return gateway.turnedAway(id, "starting", what);
+    if (exitCode) return unreached(await gateway.cannotRun(id));
+    gateway.settled(id);
     return error;
   }
-
-  /** An exec that comes too early can run nothing and report success. So can a profile, when there is one. */
-  const exited = ({ exitCode }: { exitCode: number | null }): Ending => ({
-    what: `its runner exited with code ${exitCode}`,
-    delay: exitCode === 0 && withoutProfile ? "starting" : undefined,
-  });
 
   const connecting = new AbortController();
   const deadline = setTimeout(() => connecting.abort(), timing.route);
@@ -136,6 +141,10 @@ export async function openPipe(
       release();
     },
   };
+}
+
+function exited({ exitCode }: { exitCode: number | null }): Ending {
+  return { what: `its runner exited with code ${exitCode}`, exitCode };
 }
 
 function broken(error: unknown): Ending {

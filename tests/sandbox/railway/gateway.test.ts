@@ -28,6 +28,14 @@ test.each(NOT_READY)("a new sandbox that stays not ready as %j is destroyed", as
   expect(fake.sandboxes()).toEqual([]);
 });
 
+test("in an image with no Node, a new sandbox is destroyed, and the error says why", async () => {
+  const { fake, backend } = await setUp({ profile: "PATH=/nowhere" });
+  const strangers = await fake.addSandbox();
+  await expect(connectTo(backend, strangers.id)).rejects.toThrow(/code 127\)\. Try again/);
+  await expect(connectTo(backend, (await backend.create(FRESH)).id)).rejects.toThrow(/destroyed.*node: not found/s);
+  expect(fake.sandboxes().map(({ id }) => id)).toEqual([strangers.id]);
+});
+
 test("a sandbox that may hold work is never destroyed for turning execs away", async () => {
   const { fake, backend } = await setUp({ timing: { gateway: 200 } });
   const [used, strangers, crowded] = [
