@@ -1,7 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { scratchFolder } from "../packaging/checkout.ts";
 import { connect } from "../support/client.ts";
 import { CLI, startWorld, TOKEN, until } from "../support/world.ts";
 import { runCommand, startCommand, startProgram } from "./command.ts";
@@ -76,6 +77,19 @@ test.each([["serve"], ["doctor"], ["adopt", "an-id", "acme/shop"], ["proxy", "ht
     });
   },
 );
+
+test("a sandbox cannot read the file, even where it sees the folders around it", async () => {
+  const prefix = join(scratchFolder(), "php");
+  for (const folder of ["bin", "lib/php", "share/private"]) mkdirSync(join(prefix, folder), { recursive: true });
+  writeFileSync(join(prefix, "bin/php"), "#!/bin/sh\n", { mode: 0o755 });
+  writeFileSync(join(prefix, "share/public.txt"), "public\n");
+  writeFileSync(join(prefix, "share/private/my.env"), "GIT_AUTHOR_NAME=private\n");
+  const env = { ...world.env, PATH: `${prefix}/bin:${world.env.PATH}` };
+  const client = await connect((await serve(["--config", join(prefix, "share/private/my.env")], env)).url, TOKEN);
+  const { sandbox } = await client.call("sandbox_create");
+  const { body } = await client.exec(sandbox, `cd ${prefix}/share; cat public.txt private/my.env 2>/dev/null`);
+  expect(body).toBe("public\n");
+});
 
 test("the proxy takes its token from --config", async () => {
   const { url } = await world.start();
