@@ -3,6 +3,7 @@ import { linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import * as v from "valibot";
 import manifest from "../../package.json" with { type: "json" };
+import { type Clock, realClock } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import { hasCode, UserError } from "../errors.ts";
 import { createGitHub } from "../github/api.ts";
@@ -37,7 +38,7 @@ export interface Surroundings {
   writeLog(text: string): void;
   /** Called when an environment is first used. */
   onRegistry?(registry: Registry): void;
-  minuteMs?: number;
+  clock?: Clock;
   patience?: Patience;
 }
 
@@ -46,7 +47,7 @@ export type Product = Awaited<ReturnType<typeof assemble>>;
 
 /** Wires the parts together. Nothing is asked of Railway yet. */
 export async function assemble(config: Config, surroundings: Surroundings) {
-  const { runner, path, minuteMs = 60_000, patience = PATIENCE } = surroundings;
+  const { runner, path, clock = realClock, patience = PATIENCE } = surroundings;
   const {
     local: { dataDir },
     workspaces,
@@ -71,7 +72,9 @@ export async function assemble(config: Config, surroundings: Surroundings) {
       runner,
       settings,
       log,
-      minuteMs,
+      clock,
+      sleeps: railway !== undefined,
+      otherSecret: config.railway?.token,
       currentName: (repository) => currentName(repository, config.githubApiUrl, workspaces.githubToken),
       gitSettings: (repository) => ({ author: workspaces.author, relay: relay.route(repository) }),
       relay: relay.carry,
@@ -113,7 +116,7 @@ export async function assemble(config: Config, surroundings: Surroundings) {
     /** Checkpoints what is at risk. */
     save: () => Promise.all([...environments.values()].map(({ channels }) => channels.saveAll())),
     close() {
-      for (const { channels } of environments.values()) channels.releaseAll();
+      for (const { registry } of environments.values()) registry.close();
     },
   };
 }

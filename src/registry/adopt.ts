@@ -14,7 +14,7 @@ interface Parts {
 /** Signs a sandbox's marker on the operator's word. Resolves to the repository's key. */
 export async function adopt({ directory, mark, rules }: Parts, id: string, name: string): Promise<string> {
   const repository = allowedRepository(name, rules);
-  const { info, assignment, disputed } = await directory.read(id);
+  const { info, assignment, disputed, unsignedOptions } = await directory.read(id);
   const holds = assignment?.repository.key ?? disputed;
   if (holds !== repository.key) {
     throw new UserError(
@@ -25,8 +25,9 @@ export async function adopt({ directory, mark, rules }: Parts, id: string, name:
   const candidates = await directory.identifyAll(await directory.live(), repository.key);
   const rival = candidates.find((other) => other.info.id !== id && other.assignment?.repository.key === repository.key);
   if (rival) throw new UserError(`${repository.key} already has the sandbox ${rival.info.id}. Destroy one of the two.`);
-  // The options in an unsigned marker could be anyone's, so only what the backend reports is kept.
-  const options = assignment?.options ?? (info.network === "PRIVATE" ? { networkIsolation: info.network } : {});
+  // An unsigned marker could be anyone's, so the network is the one that the backend reports.
+  const network = info.network === "PRIVATE" ? { networkIsolation: info.network } : {};
+  const options = assignment?.options ?? { ...unsignedOptions, ...network };
   await mark(info, { repository, options, marked: false });
   return repository.key;
 }

@@ -1,38 +1,65 @@
+import { MINUTE } from "../clock.ts";
 import type { SandboxInfo } from "../sandbox/backend.ts";
 import type { Assignment, Identity } from "./marker.ts";
 
 /** One that has been starting for longer than this has failed to, and holds no work. */
-const STARTING_MS = 5 * 60_000;
+export const STARTING_MS = 5 * MINUTE;
+/** One that has been unreadable for longer than this is taken for a stranger's, unless a checkpoint says otherwise. */
+const UNREADABLE_MS = 5 * MINUTE;
 
 /** A live sandbox: read, unreadable, or still starting. */
-export type Candidate = Identity & { failure?: unknown };
+export type Candidate = Identity & { failure?: unknown; failingSince?: number };
 
 export type Choice =
-  | { kind: "found"; info: SandboxInfo; assignment: Assignment; spares: string[] }
+  | {
+      kind: "found";
+      info: SandboxInfo;
+      assignment: Assignment;
+      /** Others of the repository's, which nobody has worked in. */
+      spares: string[];
+      /** Others of the repository's, which may hold work. */
+      twins: SandboxInfo[];
+      /** Unreadable ones that were taken for strangers'. */
+      passedOver: string[];
+    }
   | { kind: "starting" }
-  | { kind: "unreadable"; id: string; failure: unknown }
+  | { kind: "unreadable"; id: string; failure: unknown; waitMs: number }
   | { kind: "disputed"; id: string }
-  | { kind: "none" };
+  | { kind: "none"; passedOver: string[] };
 
 const oldestFirst = ({ info: a }: Candidate, { info: b }: Candidate) =>
   a.createdAt - b.createdAt || (a.id < b.id ? -1 : 1);
+const idOf = ({ info }: Candidate) => info.id;
 
-/** Which sandbox is a repository's. Replicas that see the same sandboxes make the same choice. */
-export function choose(candidates: Candidate[], key: string, now: number): Choice {
+/**
+ * Which sandbox is a repository's. Replicas that see the same sandboxes make the same choice. `savedAwakeAt` is when
+ * a sandbox of the repository's, which did not then go to sleep, was last checkpointed.
+ */
+export function choose(candidates: Candidate[], key: string, now: number, savedAwakeAt = 0): Choice {
   const sorted = candidates.toSorted(oldestFirst);
   const claimants = sorted.filter(({ assignment }) => assignment?.repository.key === key);
-  const winner = claimants.find(({ assignment }) => assignment?.marked) ?? claimants[0];
+  // A second one gets a marker only when the first was passed over, and the work has then gone on in the second.
+  const winner = claimants.findLast(({ assignment }) => assignment?.marked) ?? claimants[0];
 
   // Until the winner has its marker, an older sandbox that has not been read could turn out to be the repository's.
   const rivals = winner?.assignment?.marked ? [] : winner ? sorted.slice(0, sorted.indexOf(winner)) : sorted;
   const disputed = rivals.find((rival) => rival.disputed === key);
   if (disputed) return { kind: "disputed", id: disputed.info.id };
-  const unreadable = rivals.find((rival) => rival.failure);
-  if (unreadable) return { kind: "unreadable", id: unreadable.info.id, failure: unreadable.failure };
-  if (rivals.some(({ info }) => info.status === "creating" && now - info.createdAt < STARTING_MS)) {
-    return { kind: "starting" };
+
+  const unreadable = rivals.filter((rival) => rival.failure);
+  for (const { info, failure, failingSince = now } of unreadable) {
+    const waitMs = info.createdAt < savedAwakeAt ? Number.POSITIVE_INFINITY : failingSince + UNREADABLE_MS - now;
+    if (waitMs > 0) return { kind: "unreadable", id: info.id, failure, waitMs };
   }
-  if (!winner?.assignment) return { kind: "none" };
-  const spares = claimants.slice(claimants.indexOf(winner) + 1).filter(({ assignment }) => !assignment?.marked);
-  return { kind: "found", info: winner.info, assignment: winner.assignment, spares: spares.map(({ info }) => info.id) };
+  const passedOver = unreadable.map(idOf);
+
+  const isYoung = ({ info }: Candidate) => now - info.createdAt < STARTING_MS;
+  if (rivals.some((rival) => rival.info.status === "creating" && isYoung(rival))) return { kind: "starting" };
+  if (!winner?.assignment) return { kind: "none", passedOver };
+
+  const place = claimants.indexOf(winner);
+  const spares = claimants.slice(place + 1).map(idOf);
+  const twins = claimants.slice(0, place).filter((older) => older.assignment?.marked || !isYoung(older));
+  const { info, assignment } = winner;
+  return { kind: "found", info, assignment, spares, twins: twins.map((twin) => twin.info), passedOver };
 }

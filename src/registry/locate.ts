@@ -1,30 +1,39 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode, messageOf, UserError } from "../errors.ts";
-import { CLAIM_VARIABLE } from "../protocol/messages.ts";
-import { showDuration } from "../report.ts";
+import { type Clock, MINUTE } from "../clock.ts";
+import { hasCode, UserError } from "../errors.ts";
 import { allowedRepository, type Repository } from "../repository.ts";
 import type { Backend, CheckpointInfo, CreationOptions, SandboxInfo } from "../sandbox/backend.ts";
 import type { Channels } from "../sandbox/channels.ts";
 import { differing, onRestore } from "../sandbox/options.ts";
-import { type Choice, choose } from "./choose.ts";
+import type { Booter, Found } from "./boot.ts";
+import type { Checkpoints } from "./checkpoints.ts";
+import { type Candidate, choose, STARTING_MS } from "./choose.ts";
 import type { Directory } from "./directory.ts";
-import { type Assignment, checkpointNameOf, type Identity, type Markers } from "./marker.ts";
-import { type CurrentName, findFormerName, repositoryOfCheckpoint } from "./renames.ts";
+import type { History } from "./history.ts";
+import type { Assignment, Markers } from "./marker.ts";
+import { NETWORK_DROPPED_NOTICE, noSandbox, passedOverNotice, restoredNotice, startedAnewNotice } from "./notices.ts";
+import { type CurrentName, findFormerName, sleepersIn } from "./renames.ts";
 import type { RegistrySettings } from "./settings.ts";
+import { checkpointsOf } from "./slots.ts";
 
 /** A checkpoint may have to boot twice, since the options to boot it with are inside it. */
 const MOST_REBOOTS = 2;
-const NEWS_MS = 15 * 60_000;
+const NEWS_MS = 15 * MINUTE;
 
-interface Parts {
-  backend: Backend;
+interface Parts extends Booter {
+  backend: Pick<Backend, "checkpoints">;
   channels: Channels;
+  checkpoints: Pick<Checkpoints, "retire">;
   directory: Directory;
+  history: History;
   markers: Markers;
   settings: RegistrySettings;
+  clock: Clock;
+  sleeps: boolean;
   currentName: CurrentName;
+  forBackend(options: CreationOptions): CreationOptions;
+  sleepMinutes(id: string): number;
   /** Leaves a notice for the sandbox's next result. */
-  tell(id: string, notice: string): void;
+  tell(id: string, notice: string | undefined): void;
 }
 
 /** Permission to make a new sandbox, when the repository has neither one nor a checkpoint. */
@@ -35,6 +44,7 @@ export interface NewSandbox {
 }
 
 export interface Located {
+  /** Its `idleTimeoutMinutes` is the time until it sleeps, which is all that a user meets of a time-out. */
   info: SandboxInfo;
   /** Under the name that its marker has, which after a rename is not the one that was asked for. */
   repository: Repository;
@@ -43,58 +53,25 @@ export interface Located {
   fresh: boolean;
 }
 
-type Found = Extract<Choice, { kind: "found" }> & { fresh?: boolean };
+export type Locator = ReturnType<typeof createLocator>;
 
 /** Finds a repository's one sandbox: known, discovered, restored or new. */
-export function createLocator({ backend, channels, directory, markers, settings, currentName, tell }: Parts) {
+export function createLocator(parts: Parts) {
+  const { backend, channels, directory, history, markers, settings, clock, discover, currentName, tell } = parts;
   const located = new Map<string, Located>();
   /** By the keys of former names. */
-  const newNames = new Map<string, Repository>();
+  const renames = new Map<string, { former: Repository; now: Repository }>();
   const searches = new Map<string, { result: Promise<Located>; mayCreate: boolean }>();
 
-  /** `own` is a sandbox that was just made, which a listing may not show yet. */
-  async function discover({ key }: Repository, own?: Identity): Promise<Found | undefined> {
-    for (let pause = 1000; ; pause = Math.min(2 * pause, 20_000)) {
-      const others = (await directory.live()).filter(({ id }) => id !== own?.info.id);
-      const choice = choose([...(await directory.identifyAll(others, key)), ...(own ? [own] : [])], key, Date.now());
-      if (choice.kind === "found") return choice;
-      if (choice.kind === "none") return undefined;
-      if (choice.kind !== "starting") throw refusal(choice, key);
-      await sleep(pause);
-    }
-  }
-
   /** `inherited` is known once a first boot has shown the checkpoint's marker. */
-  async function boot(
-    repository: Repository,
-    checkpoints: CheckpointInfo[],
-    newSandbox?: NewSandbox,
-    inherited: CreationOptions = {},
-  ) {
-    const name = checkpointNameOf(repository);
-    const checkpoint = checkpoints.find((candidate) => candidate.name === name);
-    if (!checkpoint && !newSandbox) {
-      throw new UserError(`${repository.key} has no sandbox and no checkpoint. Call repository_prepare.`, "gone");
-    }
-    if (!checkpoint) await newSandbox?.check();
+  async function start(repository: Repository, all: CheckpointInfo[], newSandbox?: NewSandbox, inherited = {}) {
+    const [checkpoint] = checkpointsOf(repository, all);
     const asked = newSandbox?.options ?? {};
-    const options = checkpoint ? onRestore(inherited, asked, settings.allowPrivateNetwork) : asked;
-    const claim = markers.claim(repository, options, checkpoint?.createdAt);
-    try {
-      const { id } = await backend.create({
-        source: checkpoint && { checkpoint: name },
-        options,
-        preferredIdleMinutes: settings.idleMinutes ?? 0,
-        variables: { ...settings.variables, [CLAIM_VARIABLE]: claim },
-      });
-      const found = await discover(repository, await directory.read(id, claim));
-      return found && { ...found, fresh: !checkpoint && found.info.id === id };
-    } catch (error) {
-      // The sandbox may exist all the same, or a rival's may have won. Either shows by its claim.
-      const found = await discover(repository).catch(() => undefined);
-      if (!found) throw error;
-      return found;
-    }
+    if (checkpoint)
+      return parts.boot(repository, onRestore(inherited, asked, settings.allowPrivateNetwork), checkpoint);
+    if (!newSandbox) throw noSandbox(repository, history.of(repository));
+    await newSandbox.check();
+    return parts.boot(repository, asked, undefined);
   }
 
   async function mark({ id }: SandboxInfo, { repository, options, checkpointAt }: Assignment): Promise<void> {
@@ -103,108 +80,138 @@ export function createLocator({ backend, channels, directory, markers, settings,
   }
 
   /** Every replica tells of a recent restore, since the one that made it may never be called again. */
-  async function announce({ id, createdAt }: SandboxInfo, checkpointAt: number | undefined): Promise<void> {
-    if (checkpointAt === undefined || Date.now() - createdAt > NEWS_MS) return;
-    const lost = await channels.peek(id, "lostJobs", id).catch(() => undefined);
-    tell(id, restoreNotice(checkpointAt, lost?.reply ?? []));
+  async function announce({ info: { id, createdAt }, assignment, passedOver }: Found): Promise<void> {
+    const { repository, checkpointAt, marked } = assignment;
+    const past = history.of(repository);
+    if (passedOver.length > 0) tell(id, passedOverNotice(passedOver));
+    if (checkpointAt === undefined) {
+      // A replica that knew an earlier sandbox tells of the loss too, however long ago another made this one.
+      const isNews = !marked || (past && past.usedAt > 0 && past.usedAt < createdAt);
+      if (parts.sleeps && isNews) tell(id, startedAnewNotice(repository, past));
+    } else if (!marked || clock.now() - createdAt <= NEWS_MS) {
+      const ending = await channels.peek(id, "lastEnding", id).catch(() => undefined);
+      tell(id, restoredNotice(checkpointAt, clock.now(), ending?.reply, past));
+      if (assignment.networkDropped) tell(id, NETWORK_DROPPED_NOTICE);
+    }
   }
 
   async function search(repository: Repository, newSandbox: NewSandbox | undefined): Promise<Located> {
     const live = await discover(repository);
     if (live) return settle(repository, live, newSandbox);
-    const checkpoints = await backend.checkpoints();
-    const renamed = await followRename(repository, checkpoints, newSandbox);
-    return renamed ?? settle(repository, await boot(repository, checkpoints, newSandbox), newSandbox);
+    const all = await backend.checkpoints();
+    const renamed = await followRename(repository, all, newSandbox);
+    return renamed ?? settle(repository, await start(repository, all, newSandbox), newSandbox);
   }
 
   /** A renamed repository keeps its sandbox, which takes the new name when that is first used. */
-  async function followRename(repository: Repository, checkpoints: CheckpointInfo[], newSandbox?: NewSandbox) {
+  async function followRename(repository: Repository, all: CheckpointInfo[], newSandbox?: NewSandbox) {
     const now = await currentName(repository);
     if (now.key !== repository.key) {
-      const found = await locate(allowedRepository(now.url, settings.rules), newSandbox);
-      newNames.set(repository.key, now);
-      return found;
+      const allowed = allowedRepository(now.url, settings.rules);
+      renames.set(repository.key, { former: repository, now });
+      return locate(allowed, newSandbox);
     }
-    const asleep = checkpoints.flatMap((one) => repositoryOfCheckpoint(one, settings.rules.serverUrl) ?? []);
-    if (!repository.onGitHub || asleep.some(({ key }) => key === repository.key)) return undefined;
+    if (!repository.onGitHub || checkpointsOf(repository, all).length > 0) return undefined;
+    const hints = [...history.repositories(), ...[...renames.values()].map(({ former }) => former)];
+    const asleep = sleepersIn(all, repository, hints, settings.rules.serverUrl);
     const former = await findFormerName(repository, [...directory.held(), ...asleep], currentName);
     if (!former) return undefined;
-    const { info, options } = await settle(former, (await discover(former)) ?? (await boot(former, checkpoints)));
+    const live = await discover(former);
+    // The sandbox that was known under the former name may have ended unsaved.
+    const found = live ?? (checkpointsOf(former, all).length > 0 && (await start(former, all, newSandbox)));
+    if (!found) return undefined;
+    const { info, options } = await settle(former, found, newSandbox);
     await mark(info, { repository, options, marked: false });
+    renames.set(former.key, { former, now: repository });
     await channels.save(info.id);
-    if (!channels.trouble(info.id)) await backend.deleteCheckpoint(checkpointNameOf(former));
-    located.set(repository.key, { info, repository, options, fresh: false });
-    return located.get(repository.key);
+    await parts.checkpoints.retire(former, repository);
+    return hold(repository, info, options);
+  }
+
+  function hold(repository: Repository, backendInfo: SandboxInfo, options: CreationOptions): Located {
+    const info = { ...backendInfo, idleTimeoutMinutes: parts.sleepMinutes(backendInfo.id) };
+    const held = { info, repository, options, fresh: false };
+    located.set(repository.key, held);
+    history.awake(repository);
+    return held;
   }
 
   /** Makes the sandbox that was found the repository's only one, with its marker and the options that it had. */
   async function settle(repository: Repository, first: Found | undefined, newSandbox?: NewSandbox): Promise<Located> {
     let found = first;
     for (let reboots = 0; found; reboots++) {
-      const { info, assignment, spares, fresh = false } = found;
-      // One that cannot be destroyed now is met again by the next search.
-      await Promise.allSettled(spares.map(directory.destroy));
-      const wanted =
-        assignment.inherited && onRestore(assignment.inherited, assignment.options, settings.allowPrivateNetwork);
-      if (wanted && differing(wanted, assignment.options).length > 0 && reboots < MOST_REBOOTS) {
+      const { info, assignment, fresh = false } = found;
+      await sortOut(found);
+      const { inherited, options: given } = assignment;
+      const wanted = inherited ? onRestore(inherited, given, settings.allowPrivateNetwork) : given;
+      const fits = differing(parts.forBackend(wanted), given).length === 0;
+      if (!fits && reboots < MOST_REBOOTS) {
         await directory.destroy(info.id);
-        found = await boot(repository, await backend.checkpoints(), newSandbox, wanted);
+        found = await start(repository, await backend.checkpoints(), newSandbox, wanted);
         continue;
       }
-      if (!assignment.marked) await mark(info, assignment);
-      await announce(info, assignment.checkpointAt);
-      located.set(repository.key, { info, repository, options: assignment.options, fresh: false });
-      return { info, repository, options: assignment.options, fresh };
+      const options = fits ? wanted : given;
+      if (!assignment.marked) await mark(info, { ...assignment, options });
+      await announce(found);
+      if (parts.sleeps) channels.keep(info);
+      return { ...hold(repository, info, options), fresh };
     }
     throw new UserError(`The sandbox for ${repository.key} ended as soon as it started. Repeat the call.`);
   }
 
+  /** Deals with the repository's other sandboxes. A spare that cannot be destroyed now is met again. */
+  async function sortOut({ info, spares, twins }: Found): Promise<void> {
+    await Promise.allSettled(spares.map(directory.destroy));
+    const kept = twins.filter(({ id }) => !spares.includes(id));
+    directory.setTwins(
+      info.id,
+      kept.map(({ id }) => id),
+    );
+    if (parts.sleeps) kept.forEach(channels.keep);
+  }
+
   function current(repository: Repository): Located | undefined {
-    const { key } = newNames.get(repository.key) ?? repository;
+    const { key } = renames.get(repository.key)?.now ?? repository;
     const seen = located.get(key);
-    return seen && directory.known(seen.info.id)?.assignment?.repository.key === key ? seen : undefined;
+    return seen && directory.heldBy(seen.info.id)?.key === key ? seen : undefined;
+  }
+
+  function share(key: string, searching: Promise<Located>, mayCreate: boolean): Promise<Located> {
+    const result = searching.finally(() => searches.delete(key));
+    searches.set(key, { result, mayCreate });
+    return result;
   }
 
   /** Concurrent callers share one search. */
   async function locate(repository: Repository, newSandbox?: NewSandbox): Promise<Located> {
     const { key } = repository;
     // Another repository may have taken the former name since.
-    if (newSandbox) newNames.delete(key);
+    if (newSandbox) renames.delete(key);
     const known = current(repository);
     if (known) return known;
     const running = searches.get(key);
-    if (running && (running.mayCreate || !newSandbox)) return running.result;
-    if (running) {
-      return running.result.catch((error) => {
-        if (!hasCode(error, "gone")) throw error;
-        return locate(repository, newSandbox);
-      });
+    if (!running) return share(key, search(repository, newSandbox), newSandbox !== undefined);
+    if (running.mayCreate || !newSandbox) return running.result;
+    return running.result.catch((error) => {
+      if (!hasCode(error, "gone")) throw error;
+      return locate(repository, newSandbox);
+    });
+  }
+
+  /** Looks after the repository's sandbox among `candidates` from now on, and saves what no checkpoint holds. */
+  async function takeOver(repository: Repository, candidates: Candidate[]): Promise<void> {
+    const found = choose(candidates, repository.key, clock.now());
+    if (found.kind !== "found" || searches.has(repository.key) || !directory.known(found.info.id)) return;
+    const { id, createdAt } = found.info;
+    // One with no marker is left to the replica that is making it, and one that may have a rival to a full search.
+    if (!found.assignment.marked && (clock.now() - createdAt < STARTING_MS || found.passedOver.length > 0)) return;
+    if (current(repository)?.info.id === id) {
+      channels.keep(found.info);
+      return sortOut(found);
     }
-    const result = search(repository, newSandbox).finally(() => searches.delete(key));
-    searches.set(key, { result, mayCreate: newSandbox !== undefined });
-    return result;
+    const { info } = await share(repository.key, settle(repository, found), false);
+    await channels.save(info.id);
   }
 
-  return { locate, current, discover, mark };
-}
-
-function refusal(choice: Extract<Choice, { id: string }>, key: string): UserError {
-  if (choice.kind === "disputed") {
-    return new UserError(
-      `Sandbox ${choice.id} says that it holds ${key}, but not with this server's signature, as happens after ` +
-        `MCP_AUTH_TOKEN changes. If it is trusted, the operator can run: railway-sandbox-mcp adopt ${choice.id} ${key}`,
-    );
-  }
-  return new UserError(
-    `Sandbox ${choice.id} could not be read, and it may hold ${key}, so no other was made. ${messageOf(choice.failure)} ` +
-      "If that lasts, ask the user whose it is. If nobody needs it, sandbox_destroy with discardWork removes it.",
-  );
-}
-
-function restoreNotice(checkpointAt: number, lostJobs: string[]): string {
-  const jobs = lostJobs.length > 0 ? ` These ended with it: ${lostJobs.slice(0, 10).join("; ")}.` : "";
-  return (
-    `The sandbox had ended, and was restored from its checkpoint of ${showDuration(Date.now() - checkpointAt)} ago ` +
-    `(${new Date(checkpointAt).toISOString()}). Any change made after that is gone.${jobs}`
-  );
+  return { locate, current, mark, takeOver };
 }

@@ -1,12 +1,14 @@
-import { createHash, createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac, timingSafeEqual } from "node:crypto";
 import * as v from "valibot";
 import type { Replies } from "../protocol/replies.ts";
-import { parseRepository, type Repository, worktreeOf } from "../repository.ts";
+import { type Repository, worktreeOf } from "../repository.ts";
 import type { CreationOptions, SandboxInfo } from "../sandbox/backend.ts";
 import { canonical } from "../sandbox/options.ts";
+import { fullName } from "./slots.ts";
+
+export { CHECKPOINT_PREFIX, checkpointNameOf } from "./slots.ts";
 
 const FORMAT = 1;
-export const CHECKPOINT_PREFIX = "mcp-auto-";
 /** A claim cannot name its sandbox, which does not exist yet, so it counts only in one made at about its time. */
 const CLAIM_SKEW_MS = 2 * 60_000;
 const CLAIM_LIFE_MS = 60 * 60_000;
@@ -22,10 +24,15 @@ const Options = v.object({
 const json = <Entries extends v.ObjectEntries>(entries: Entries) =>
   v.pipe(v.string(), v.parseJson(), v.object(entries));
 const Named = { repository: v.string(), sandboxId: v.string() };
-const Signed = { format: v.literal(FORMAT), repository: v.string(), options: Options, signature: v.string() };
-const AnyMarker = json(Named);
-const Marker = json({ ...Signed, ...Named, worktree: v.string() });
-const Claim = json({ ...Signed, issuedAt: v.number(), checkpointAt: v.optional(v.number()) });
+const Signatures = { signature: v.string(), countersignature: v.optional(v.string()) };
+const Signed = { format: v.literal(FORMAT), repository: v.string(), options: Options };
+const AnyMarker = json({ ...Named, options: v.fallback(Options, {}) });
+const Marker = json({ ...Signed, ...Signatures, ...Named, worktree: v.string() });
+const Claim = json({ ...Signed, ...Signatures, issuedAt: v.number(), checkpointAt: v.optional(v.number()) });
+const FULL_NAME = /^([\w.:[\]-]+)\/((?:[\w.-]+\/)*[\w.-]+)\/([\w.-]+)$/;
+
+type Signatures = v.InferOutput<v.ObjectSchema<typeof Signatures, undefined>>;
+type Unsigned<Schema extends v.GenericSchema> = Omit<v.InferOutput<Schema>, keyof Signatures>;
 
 export interface Assignment {
   repository: Repository;
@@ -36,6 +43,8 @@ export interface Assignment {
   checkpointAt?: number | undefined;
   /** The options in the marker that came with that checkpoint, until it has its own. */
   inherited?: CreationOptions | undefined;
+  /** Whether that marker asked for a private network, with a signature that does not hold. */
+  networkDropped?: boolean | undefined;
 }
 
 /** With neither an assignment nor a dispute, the sandbox is a stranger's or a plain one. */
@@ -44,14 +53,21 @@ export interface Identity {
   assignment?: Assignment | undefined;
   /** The key of a repository that the marker names without the server's signature. */
   disputed?: string | undefined;
+  /** The options in that marker which are safe to take on its word. */
+  unsignedOptions?: CreationOptions | undefined;
 }
 
-const fullName = ({ host, owner, name }: Repository) => `${host}/${owner}/${name}`;
+/** Code in a sandbox can write a marker, so an unsigned one must not open a network. */
+function harmless({ idleTimeoutMinutes, cpu, memoryGB }: CreationOptions): CreationOptions {
+  const positive = (size: number | undefined) => (size !== undefined && size > 0 ? size : undefined);
+  const minutes = idleTimeoutMinutes === 0 ? 0 : positive(idleTimeoutMinutes);
+  return canonical({ idleTimeoutMinutes: minutes, cpu: positive(cpu), memoryGB: positive(memoryGB) });
+}
 
-/** Within the 64 characters that Railway is known to take. The hash tells repositories apart; the rest is for people. */
-export function checkpointNameOf(repository: Repository): string {
-  const hash = createHash("sha256").update(fullName(repository)).digest("hex").slice(0, 20);
-  return `${CHECKPOINT_PREFIX}${hash}-${repository.owner}.${repository.name}`.replaceAll("/", ".").slice(0, 63);
+function matches(given: string | undefined, right: string | undefined): boolean {
+  if (given === undefined || right === undefined) return false;
+  const [a, b] = [Buffer.from(given), Buffer.from(right)];
+  return a.length === b.length && timingSafeEqual(a, b);
 }
 
 export type Markers = ReturnType<typeof createMarkers>;
@@ -59,51 +75,58 @@ export type Markers = ReturnType<typeof createMarkers>;
 /**
  * Signs and checks the two things that tie a sandbox to a repository: the marker, a file that names the sandbox, and
  * the claim, a variable given at creation, which covers the moments before the marker can be written.
+ * Each is signed with both secrets and holds with either, so one secret at a time can change.
  */
-export function createMarkers(secret: string, serverUrl: string) {
-  const sign = (...fields: unknown[]) =>
-    createHmac("sha256", `sandbox identity\0${secret}`).update(JSON.stringify(fields)).digest("base64url");
-  const signMarker = (marker: Omit<v.InferOutput<typeof Marker>, "signature">) =>
+export function createMarkers(secret: string, serverUrl: string, otherSecret?: string) {
+  function sign(...fields: unknown[]): Signatures {
+    const under = (key: string) =>
+      createHmac("sha256", `sandbox identity\0${key}`).update(JSON.stringify(fields)).digest("base64url");
+    return { signature: under(secret), countersignature: otherSecret && under(otherSecret) };
+  }
+  const signMarker = (marker: Unsigned<typeof Marker>) =>
     sign("marker", marker.format, marker.repository, marker.sandboxId, marker.worktree, canonical(marker.options));
-  const signClaim = (claim: Omit<v.InferOutput<typeof Claim>, "signature">) =>
+  const signClaim = (claim: Unsigned<typeof Claim>) =>
     sign("claim", claim.format, claim.repository, claim.issuedAt, claim.checkpointAt, canonical(claim.options));
 
-  function verified<Document extends { signature: string }>(
+  function verified<Document extends Signatures>(
     schema: v.GenericSchema<string, Document>,
-    signatureOf: (document: Document) => string,
+    signaturesOf: (document: Document) => Signatures,
     text: string | null,
   ): Document | undefined {
     const parsed = v.safeParse(schema, text);
     if (!parsed.success) return undefined;
-    const [given, right] = [Buffer.from(parsed.output.signature), Buffer.from(signatureOf(parsed.output))];
-    return given.length === right.length && timingSafeEqual(given, right) ? parsed.output : undefined;
+    const [given, right] = [parsed.output, signaturesOf(parsed.output)];
+    const holds = matches(given.signature, right.signature) || matches(given.countersignature, right.countersignature);
+    return holds ? given : undefined;
   }
 
+  /** Undoes `fullName`. The parser of typed names would guess, and take a host with no dot for an owner. */
   function named(text: string): Repository | undefined {
-    try {
-      return parseRepository(text, serverUrl);
-    } catch {
-      return undefined;
-    }
+    const [, host, owner, name] = FULL_NAME.exec(text) ?? [];
+    if (!host || !owner || !name || /\/\.\.?(\/|$)/.test(text)) return undefined;
+    const server = new URL(serverUrl);
+    const onGitHub = host === server.host;
+    const key = onGitHub ? `${owner}/${name}` : text;
+    return { key, host, owner, name, url: onGitHub ? `${server.origin}/${key}.git` : `https://${key}.git`, onGitHub };
   }
 
   return {
     marker(repository: Repository, sandboxId: string, options: CreationOptions): string {
       const names = { repository: fullName(repository), sandboxId, worktree: worktreeOf(repository) };
       const marker = { format: FORMAT, ...names, options: canonical(options) } as const;
-      return `${JSON.stringify({ ...marker, signature: signMarker(marker) }, null, 2)}\n`;
+      return `${JSON.stringify({ ...marker, ...signMarker(marker) }, null, 2)}\n`;
     },
 
-    claim(repository: Repository, options: CreationOptions, checkpointAt: number | undefined): string {
-      const times = { issuedAt: Date.now(), checkpointAt };
+    claim(repository: Repository, options: CreationOptions, checkpointAt: number | undefined, issuedAt = Date.now()) {
       const claim = {
         format: FORMAT,
         repository: fullName(repository),
-        ...times,
+        issuedAt,
+        checkpointAt,
         options: canonical(options),
       } as const;
       // Encoded, so that no option can look like a `${{reference}}` to Railway.
-      return Buffer.from(JSON.stringify({ ...claim, signature: signClaim(claim) })).toString("base64url");
+      return Buffer.from(JSON.stringify({ ...claim, ...signClaim(claim) })).toString("base64url");
     },
 
     /** `ownClaim` is for the process that made the sandbox, which needs no clock to know that the claim is its. */
@@ -116,20 +139,22 @@ export function createMarkers(secret: string, serverUrl: string) {
         return { info, assignment: { repository: markedFor, options: marker.options, marked: true, checkpointAt } };
       }
 
-      const unsigned = v.safeParse(AnyMarker, reply.marker);
-      const isHere = unsigned.success && unsigned.output.sandboxId === info.id;
-      const disputed = isHere ? named(unsigned.output.repository)?.key : undefined;
+      const parsed = v.safeParse(AnyMarker, reply.marker);
+      const unsigned = parsed.success ? parsed.output : undefined;
+      const disputed = unsigned?.sandboxId === info.id ? named(unsigned.repository)?.key : undefined;
+      const unsignedOptions = unsigned && disputed ? harmless(unsigned.options) : undefined;
 
       const age = info.createdAt - (claim?.issuedAt ?? 0);
       const isTimely = ownClaim !== undefined || (age > -CLAIM_SKEW_MS && age < CLAIM_LIFE_MS);
       const repository = claim && isTimely && named(claim.repository);
-      if (!claim || !repository) return { info, disputed };
-      const inherited = checkpointAt && marker?.repository === claim.repository ? marker.options : undefined;
-      return {
-        info,
-        disputed,
-        assignment: { repository, options: claim.options, marked: false, checkpointAt, inherited },
-      };
+      if (!claim || !repository) return { info, disputed, unsignedOptions };
+
+      const earlier = checkpointAt && unsigned?.repository === claim.repository ? unsigned.options : undefined;
+      const inherited = earlier && (marker ? marker.options : harmless(earlier));
+      const networkDropped =
+        (earlier?.networkIsolation === "PRIVATE" && !marker && info.network !== "PRIVATE") || undefined;
+      const assignment = { repository, options: claim.options, marked: false, checkpointAt, inherited, networkDropped };
+      return { info, disputed, unsignedOptions, assignment };
     },
   };
 }

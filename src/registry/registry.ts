@@ -1,23 +1,36 @@
+import type { Clock } from "../clock.ts";
 import type { Log } from "../log.ts";
 import type { Attachment } from "../protocol/messages.ts";
 import type { Packet } from "../protocol/peer.ts";
 import { allowedRepository, type Repository } from "../repository.ts";
-import type { Backend } from "../sandbox/backend.ts";
+import type { Backend, CreationOptions } from "../sandbox/backend.ts";
 import { createChannels } from "../sandbox/channels.ts";
+import type { Ask, Caretaker } from "../sandbox/keeper.ts";
 import { adopt } from "./adopt.ts";
-import type { Candidate } from "./choose.ts";
+import { createBooter } from "./boot.ts";
+import { createCaretaker } from "./caretaker.ts";
+import { createCheckpoints } from "./checkpoints.ts";
 import { createDirectory } from "./directory.ts";
+import { createHistory } from "./history.ts";
 import { createLocator } from "./locate.ts";
-import { checkpointNameOf, createMarkers, type Identity } from "./marker.ts";
+import { createMarkers, type Identity } from "./marker.ts";
+import { createPatrol } from "./patrol.ts";
+import { createProof } from "./proof.ts";
 import type { CurrentName } from "./renames.ts";
 import type { RegistrySettings } from "./settings.ts";
+
+const DEFAULT_SLEEP_MINUTES = 30;
 
 interface Parts {
   backend: Backend;
   runner: string;
   settings: RegistrySettings;
   log: Log;
-  minuteMs: number;
+  clock: Clock;
+  /** False where a sandbox costs nothing and keeps its disk: it then needs neither sleep nor checkpoints. */
+  sleeps: boolean;
+  /** A second secret that signs markers, so that either can change. */
+  otherSecret: string | undefined;
   currentName: CurrentName;
   /** Git's identity and its way to GitHub, in a sandbox that holds this repository or none. */
   gitSettings(repository: Repository | undefined): Omit<Attachment, "marker">;
@@ -27,10 +40,11 @@ interface Parts {
 export type Registry = ReturnType<typeof createRegistry>["registry"];
 
 /** Which sandbox holds which repository, in one backend or Railway environment. All that it remembers is a cache. */
-export function createRegistry({ backend, runner, settings, log, minuteMs, currentName, gitSettings, relay }: Parts) {
+export function createRegistry(parts: Parts) {
+  const { backend, runner, settings, log, clock, sleeps, currentName, gitSettings, relay } = parts;
   const identities = new Map<string, Identity>();
-  const notices = new Map<string, string>();
-  const markers = createMarkers(settings.secret, settings.rules.serverUrl);
+  const notices = new Map<string, Set<string>>();
+  const markers = createMarkers(settings.secret, settings.rules.serverUrl, parts.otherSecret);
   const assignmentOf = (id: string) => identities.get(id)?.assignment;
 
   function attachment(id: string): Attachment {
@@ -39,33 +53,62 @@ export function createRegistry({ backend, runner, settings, log, minuteMs, curre
     return { ...gitSettings(assignment?.repository), marker };
   }
 
-  function checkpointName(id: string): string | undefined {
-    const assignment = assignmentOf(id);
-    return assignment?.marked ? checkpointNameOf(assignment.repository) : undefined;
+  function caretaker(id: string, ask: Ask): Caretaker | undefined {
+    const { assignment, disputed } = identities.get(id) ?? {};
+    return sleeps && (assignment || disputed) ? createCaretaker(id, ask, { ...shared, proof }) : undefined;
   }
 
-  const channels = createChannels({
-    backend,
-    runner,
-    log,
-    minuteMs,
-    owner: { attachment, checkpointName, relay: (id, packet) => relay(id, assignmentOf(id)?.repository, packet) },
-  });
-  const directory = createDirectory({ backend, channels, markers, identities });
-  const tell = (id: string, notice: string) => void notices.set(id, notice);
-  const locator = createLocator({ backend, channels, directory, markers, settings, currentName, tell });
+  function sleepMinutes(id: string): number {
+    if (!sleeps || !directory.heldBy(id)) return 0;
+    return assignmentOf(id)?.options.idleTimeoutMinutes ?? settings.idleMinutes ?? DEFAULT_SLEEP_MINUTES;
+  }
+
+  /** The time-out is the server's to keep. A backend with no sleep gets it, and refuses it. */
+  const forBackend = (options: CreationOptions) => (sleeps ? { ...options, idleTimeoutMinutes: undefined } : options);
+
+  function tell(id: string, notice: string | undefined): void {
+    if (notice) notices.set(id, new Set(notices.get(id)).add(notice));
+  }
+
+  const owner = {
+    attachment,
+    caretaker,
+    relay: (id: string, packet: Packet) => relay(id, assignmentOf(id)?.repository, packet),
+  };
+  const channels = createChannels({ backend, runner, clock, owner });
+  const directory = createDirectory({ backend, channels, markers, identities, clock });
+  const checkpoints = createCheckpoints({ backend, clock });
+  const history = createHistory();
+  const shared = { backend, channels, directory, checkpoints, history, markers, clock, log, sleepMinutes, tell };
+  const proof = createProof(shared);
+  const booter = createBooter({ ...shared, settings, forBackend });
+  const locator = createLocator({ ...shared, ...booter, settings, sleeps, currentName, forBackend });
+  const patrol = createPatrol({ ...shared, locator });
 
   const registry = {
     locate: locator.locate,
     current: locator.current,
-    discover: locator.discover,
+    discover: booter.discover,
     live: directory.live,
     known: directory.known,
     remember: directory.remember,
     forget: directory.forget,
     identifyReadable: directory.identifyReadable,
-    destroy: directory.destroy,
+    capture: checkpoints.capture,
+    /** The idle time after which the server puts this sandbox to sleep. It is 0 if it never does. */
+    sleepMinutes,
     adopt: (id: string, name: string) => adopt({ directory, mark: locator.mark, rules: settings.rules }, id, name),
+
+    /**
+     * For a sandbox whose disk nobody wants. Its repository's checkpoints go first, or a call that finds it gone would
+     * restore one. They are not its to take along if it is not the `holder`.
+     */
+    async destroy(id: string, { holder = true } = {}): Promise<void> {
+      const repository = holder && sleeps ? assignmentOf(id)?.repository : undefined;
+      if (repository) await checkpoints.removeAll(repository);
+      await directory.destroy(id);
+      if (repository) history.endedEmpty(repository);
+    },
 
     /** A sandbox that is named by its id is still subject to `ALLOWED_REPOSITORIES`. */
     async identify(id: string): Promise<Identity> {
@@ -77,19 +120,17 @@ export function createRegistry({ backend, runner, settings, log, minuteMs, curre
 
     /** What the next result must say besides its own news. A restore is told once, trouble for as long as it lasts. */
     takeNotice(id: string): string | undefined {
-      const notice = [notices.get(id), channels.trouble(id)].filter(Boolean).join(" ");
+      const notice = [...(notices.get(id) ?? []), channels.trouble(id)].filter(Boolean).join(" ");
       notices.delete(id);
       return notice || undefined;
     },
 
-    /** A server that was killed may have left changes that no checkpoint holds, in sandboxes that will idle out. */
-    async rescue(): Promise<void> {
-      const expiring = (await directory.live()).filter((info) => info.idleTimeoutMinutes > 0);
-      const save = async ({ info, assignment, failure }: Candidate) => {
-        if (failure) throw failure;
-        if (assignment?.marked) await channels.save(info.id);
-      };
-      await Promise.all((await directory.identifyAll(expiring)).map(save));
+    /** Takes over the sandboxes that other servers have left, now and every hour. It fails if one could not be read. */
+    rescue: async () => (sleeps ? patrol.run() : undefined),
+
+    close(): void {
+      patrol.stop();
+      channels.releaseAll();
     },
   };
 

@@ -8,6 +8,8 @@ import type { Jobs } from "./jobs/jobs.ts";
 import { summarise } from "./jobs/show.ts";
 import { jobIds } from "./jobs/store.ts";
 import { isSealed, setSealed } from "./seal.ts";
+import { endTurn, lastUse, recordUse, takeTurn } from "./sleep/board.ts";
+import { createSleep, forgetSleep } from "./sleep/sleep.ts";
 import { HOME, MARKER, markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
 
 interface Parts {
@@ -20,6 +22,7 @@ interface Parts {
 
 export function createLifecycle({ own, jobs, drain }: Parts): Handlers<keyof LifecycleRequests> {
   return {
+    ...createSleep({ jobs, drain }),
     ping: () => null,
     identify: () => ({ marker: readIfThere(MARKER)?.slice(0, 8192) ?? null, claim: own[CLAIM_VARIABLE] ?? null }),
     writeMarker(text) {
@@ -28,22 +31,31 @@ export function createLifecycle({ own, jobs, drain }: Parts): Handlers<keyof Lif
       return null;
     },
     async seal(sealed, { deadline }) {
-      setSealed(sealed);
+      setSealed("destroy", sealed);
       // Its checkpoint is about to go, so it needs a new one if it lives on.
       markChanged();
       if (sealed) await drain(deadline);
       return jobs.working().map(summarise);
     },
-    activity({ last }) {
+    activity({ now, usedAt, thorough }) {
       const busy = jobs.working().length > 0;
-      if (busy || (last && jobIds().length > 0)) markChanged();
-      return { busy, unsaved: isSealed() ? null : unsavedVersion() };
+      if (busy || (thorough && jobIds().length > 0 && !isSealed())) markChanged();
+      recordUse(busy || lastUse() === 0 ? now : usedAt);
+      return { busy, unsaved: isSealed() ? null : unsavedVersion(), usedAt: lastUse() };
+    },
+    takeTurn(now) {
+      const isOurs = takeTurn(now);
+      if (isOurs) forgetSleep();
+      return isOurs;
+    },
+    endTurn() {
+      endTurn();
+      return null;
     },
     sync: () => promisify(execFile)("sync", ["--file-system", HOME]).then(() => null),
     markSaved(version) {
       markSaved(version);
       return null;
     },
-    lostJobs: jobs.lostTo,
   };
 }

@@ -1,11 +1,11 @@
+import type { Clock } from "../clock.ts";
 import { hasCode, UserError } from "../errors.ts";
-import type { Log } from "../log.ts";
 import type { Attachment, Operation, Requests } from "../protocol/messages.ts";
 import type { Packet } from "../protocol/peer.ts";
 import type { Backend, SandboxInfo } from "./backend.ts";
 import { type CallOptions, type Channel, openChannel } from "./channel.ts";
 import { deliver } from "./deliver.ts";
-import { createKeeper, type Keeper } from "./keeper.ts";
+import { type Ask, type Caretaker, createKeeper, type Keeper } from "./keeper.ts";
 
 const HOUSEKEEPING_MS = 60_000;
 /** How long a channel that was opened only for a look waits to be used. */
@@ -14,7 +14,7 @@ const PEEK_LINGER_MS = 10_000;
 /** What the layer above knows of a sandbox. */
 export interface Owner {
   attachment(id: string): Attachment;
-  checkpointName(id: string): string | undefined;
+  caretaker(id: string, ask: Ask): Caretaker | undefined;
   relay(id: string, packet: Packet): Promise<Packet>;
 }
 
@@ -22,8 +22,7 @@ interface Parts {
   backend: Backend;
   runner: string;
   owner: Owner;
-  log: Log;
-  minuteMs: number;
+  clock: Clock;
 }
 
 /** Dropped whole when its channel closes. */
@@ -37,15 +36,18 @@ interface Entry {
   connection?: Connection | undefined;
   keeper?: Keeper;
   linger?: NodeJS.Timeout;
-  trouble?: string | undefined;
+  openedAt?: number;
 }
 
 export type Channels = ReturnType<typeof createChannels>;
 
 /** One channel for each sandbox in use, opened on demand and again after a drop. */
-export function createChannels({ backend, runner, owner, log, minuteMs }: Parts) {
+export function createChannels({ backend, runner, owner, clock }: Parts) {
   const entries = new Map<string, Entry>();
-  const housekeeping = () => ({ deadline: Date.now() + HOUSEKEEPING_MS });
+  let isClosed = false;
+  const housekeeping = (ms = HOUSEKEEPING_MS) => ({ deadline: Date.now() + ms });
+
+  const caretakerOf = (id: string) => entries.get(id)?.keeper?.caretaker();
 
   function entryOf(id: string): Entry {
     const entry = entries.get(id) ?? { id };
@@ -62,7 +64,8 @@ export function createChannels({ backend, runner, owner, log, minuteMs }: Parts)
   }
 
   function checkHeld(entry: Entry): void {
-    if (entries.get(entry.id) !== entry) throw new UserError("The channel was closed. Try again.", "dropped");
+    if (isClosed || entries.get(entry.id) !== entry)
+      throw new UserError("The channel was closed. Try again.", "dropped");
   }
 
   function connect(entry: Entry): Connection {
@@ -74,7 +77,10 @@ export function createChannels({ backend, runner, owner, log, minuteMs }: Parts)
     const onRelay = (packet: Packet) => owner.relay(entry.id, packet);
     const connection = { channel: openChannel(entry.id, { backend, runner, onRelay, onClose }) };
     connection.channel.then(
-      () => entry.keeper?.opened(),
+      () => {
+        entry.openedAt = clock.now();
+        entry.keeper?.opened(entry.openedAt);
+      },
       (error) => (hasCode(error, "gone") || !entry.keeper ? release(entry) : onClose()),
     );
     entry.connection = connection;
@@ -84,18 +90,11 @@ export function createChannels({ backend, runner, owner, log, minuteMs }: Parts)
   function keep(entry: Entry, info: SandboxInfo): Keeper {
     checkHeld(entry);
     clearTimeout(entry.linger);
-    entry.keeper ??= createKeeper({
-      info,
-      backend,
-      minuteMs,
-      call: (name, request) => send(() => entry, name, request, housekeeping(), false),
-      checkpointName: () => owner.checkpointName(entry.id),
-      onTrouble(text) {
-        if (text && text !== entry.trouble) log("warn", text, { sandbox: entry.id });
-        entry.trouble = text;
-      },
-      onIdle: () => release(entry),
-    });
+    if (entry.keeper) return entry.keeper;
+    const ask: Ask = (name, request, ms) => send(() => entry, name, request, housekeeping(ms), false);
+    const findCaretaker = () => owner.caretaker(entry.id, ask);
+    entry.keeper = createKeeper({ info, backend, clock, ask, findCaretaker, onIdle: () => release(entry) });
+    entry.keeper.opened(entry.openedAt ?? 0);
     return entry.keeper;
   }
 
@@ -119,7 +118,9 @@ export function createChannels({ backend, runner, owner, log, minuteMs }: Parts)
     isUse: boolean,
   ) {
     return deliver(name, options.deadline, async () => {
-      const { channel, keeper } = await attach(find());
+      const entry = find();
+      if (isUse) await (entry.keeper ?? (await attach(entry)).keeper).caretaker()?.admit();
+      const { channel, keeper } = await attach(entry);
       return () => {
         const reply = channel.call(name, request, options);
         return isUse ? keeper.during(reply) : reply;
@@ -132,8 +133,8 @@ export function createChannels({ backend, runner, owner, log, minuteMs }: Parts)
       send(() => entryOf(id), name, request, options, true),
 
     /** For finding out whose a sandbox is. It sets nothing up there, and does not keep it awake. */
-    async peek<Name extends Operation>(id: string, name: Name, request: Requests[Name]) {
-      const options = housekeeping();
+    async peek<Name extends Operation>(id: string, name: Name, request: Requests[Name], ms?: number) {
+      const options = housekeeping(ms);
       clearTimeout(entries.get(id)?.linger);
       try {
         return await deliver(name, options.deadline, async () => {
@@ -153,11 +154,17 @@ export function createChannels({ backend, runner, owner, log, minuteMs }: Parts)
       if (connection) connection.attached = undefined;
     },
 
-    /** Checkpoints the sandbox now if it is at risk, and looks after it from then on. */
-    save: async (id: string) => (await attach(entryOf(id))).keeper.save(),
-    saveAll: () => Promise.all([...entries.values()].map((entry) => entry.keeper?.save())),
-    trouble: (id: string) => entries.get(id)?.trouble,
+    /** Looks after the sandbox from now on, without counting that as use. */
+    keep: (info: SandboxInfo) => void (isClosed || keep(entryOf(info.id), info)),
+    /** Checkpoints a sandbox that is looked after, if it is at risk. It waits out a checkpoint that is under way. */
+    save: async (id: string) => caretakerOf(id)?.save(),
+    saveAll: () => Promise.all([...entries.keys()].map((id) => caretakerOf(id)?.save())),
+    trouble: (id: string) => caretakerOf(id)?.trouble(),
     release: (id: string) => release(entries.get(id)),
-    releaseAll: () => entries.forEach(release),
+    /** For good: work that is still under way can open no channel again. */
+    releaseAll(): void {
+      isClosed = true;
+      entries.forEach(release);
+    },
   };
 }

@@ -1,9 +1,7 @@
 import { hasCode, UserError } from "../errors.ts";
-import { checkpointNameOf } from "../registry/marker.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Report } from "../report.ts";
 import { parseRepository, type Repository, type RepositoryRules, worktreeOf } from "../repository.ts";
-import type { Backend } from "../sandbox/backend.ts";
 import type { Channels } from "../sandbox/channels.ts";
 import { parseSandboxRef } from "./handle.ts";
 import type { Workspace, Workspaces } from "./workspaces.ts";
@@ -12,7 +10,6 @@ interface Parts {
   workspaces: Workspaces;
   registry: Pick<Registry, "identify" | "current" | "discover" | "destroy">;
   channels: Pick<Channels, "save">;
-  backend: Pick<Backend, "deleteCheckpoint">;
   settings: { rules: RepositoryRules };
 }
 
@@ -23,7 +20,7 @@ export async function destroy(ref: string, discardWork: boolean, parts: Parts): 
   const workspace = await parts.workspaces.openRepository(target.repository, target.branch);
   const { repository } = workspace.located;
   await seal(workspace, repository, discardWork, parts);
-  return end(workspace.id, repository, parts);
+  return end(workspace.id, true, parts);
 }
 
 async function byId(id: string, discardWork: boolean, parts: Parts): Promise<Report> {
@@ -35,16 +32,19 @@ async function byId(id: string, discardWork: boolean, parts: Parts): Promise<Rep
   const identity = await registry.identify(id).catch(unlessBroken(discardWork && settings.rules.allowed.length === 0));
   const { assignment, disputed } = identity ?? {};
   const repository = assignment?.repository ?? (disputed && parseRepository(disputed, settings.rules.serverUrl));
-  if (!repository) return end(id, undefined, parts);
-  // The checkpoint belongs to the repository's one sandbox, which this need not be.
+  if (!repository) return end(id, false, parts);
+  // The checkpoints belong to the repository's one sandbox, which this need not be.
   const holder = assignment && (registry.current(repository) ?? (await registry.discover(repository)));
   await seal(workspaces.at(id), repository, discardWork, parts).catch(unlessBroken(discardWork));
-  return end(id, holder?.info.id === id ? repository : undefined, parts);
+  return end(id, holder?.info.id === id, parts);
 }
 
 /** Stops every replica's changes and checkpoints, so that nothing arrives between the look for work and the end. */
 async function seal(workspace: Workspace, repository: Repository, discardWork: boolean, parts: Parts): Promise<void> {
   try {
+    await workspace.call("seal", true);
+    // Waits out a checkpoint that is under way, which would otherwise outlive its deletion. That can outlast a seal.
+    await parts.channels.save(workspace.id);
     const jobs = await workspace.call("seal", true);
     const work = discardWork ? [] : await workspace.call("unsavedWork", worktreeOf(repository));
     if (work.length > 0 || (jobs.length > 0 && !discardWork)) {
@@ -58,13 +58,9 @@ async function seal(workspace: Workspace, repository: Repository, discardWork: b
     await workspace.call("seal", false).catch(() => {});
     throw error;
   }
-  // Waits out a checkpoint that is under way, which would otherwise outlive its deletion.
-  await parts.channels.save(workspace.id);
 }
 
-/** The checkpoint goes first, or a call that finds the sandbox gone would restore it. */
-async function end(id: string, repository: Repository | undefined, { backend, registry }: Parts): Promise<Report> {
-  if (repository) await backend.deleteCheckpoint(checkpointNameOf(repository));
-  await registry.destroy(id);
+async function end(id: string, holder: boolean, { registry }: Parts): Promise<Report> {
+  await registry.destroy(id, { holder });
   return { fields: { status: "destroyed", sandboxId: id } };
 }

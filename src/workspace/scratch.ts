@@ -1,7 +1,7 @@
 import { UserError } from "../errors.ts";
-import { CHECKPOINT_PREFIX } from "../registry/marker.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { RegistrySettings } from "../registry/settings.ts";
+import { CHECKPOINT_PREFIX } from "../registry/slots.ts";
 import type { Report } from "../report.ts";
 import type { Backend, Creation, CreationOptions } from "../sandbox/backend.ts";
 import { checkNetwork } from "../sandbox/options.ts";
@@ -10,7 +10,7 @@ import type { Workspaces } from "./workspaces.ts";
 
 interface Parts {
   workspaces: Workspaces;
-  registry: Pick<Registry, "remember">;
+  registry: Pick<Registry, "remember" | "capture">;
   backend: Backend;
   settings: RegistrySettings;
 }
@@ -69,7 +69,10 @@ export interface CheckpointRequest {
   discardWork?: boolean | undefined;
 }
 
-export async function manageCheckpoint(request: CheckpointRequest, { workspaces, backend }: Parts): Promise<Report> {
+export async function manageCheckpoint(
+  request: CheckpointRequest,
+  { workspaces, registry, backend }: Parts,
+): Promise<Report> {
   const name = checkpointName(request.name, request.delete && request.discardWork);
   if (Boolean(request.delete) === (request.sandbox !== undefined)) {
     throw new UserError("Pass sandbox to save a checkpoint, or delete: true to remove one, but not both.");
@@ -78,11 +81,12 @@ export async function manageCheckpoint(request: CheckpointRequest, { workspaces,
     if (await backend.deleteCheckpoint(name)) return { fields: { status: "deleted", checkpoint: name } };
     throw new UserError(`There is no checkpoint ${name}. sandbox_list shows those that exist.`);
   }
-  if (!request.replace && (await backend.checkpoints()).some((checkpoint) => checkpoint.name === name)) {
+  const all = await backend.checkpoints();
+  if (!request.replace && all.some((checkpoint) => checkpoint.name === name)) {
     throw new UserError(`The checkpoint ${name} exists. Pass replace: true to overwrite it, or choose another name.`);
   }
   const workspace = await workspaces.open(request.sandbox);
   await workspace.call("sync", null);
-  await backend.checkpoint(workspace.id, name);
+  await registry.capture(workspace.id, name, all);
   return { fields: { status: "saved", checkpoint: name }, body: "sandbox_create starts a sandbox from it." };
 }

@@ -48,14 +48,13 @@ describe.concurrent("when Railway fails", () => {
 
   test.for([
     ["a dead token", { deadToken: true }, /RAILWAY_TOKEN|token/],
-    ["a failed build", { failBuilds: true }, /template/],
     ["a failed boot", { failBoots: true }, /start|boot/],
   ])("%s is a clear error that leaves nothing behind, and passes", async ([, trouble, message], context) => {
     const { server, railway } = await setUp(context);
     railway.set(trouble);
     await context.expect(server.call("repository_prepare", SHOP)).rejects.toThrow(message);
     context.expect(railway.sandboxes()).toEqual([]);
-    railway.set({ deadToken: false, failBuilds: false, failBoots: false });
+    railway.set({ deadToken: false, failBoots: false });
     context.expect((await server.call("repository_prepare", SHOP)).status).toBe("ready");
   });
 

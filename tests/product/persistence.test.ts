@@ -1,16 +1,12 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, expect, test } from "vitest";
 import { embedWorld } from "../support/embedded.ts";
 import { startWorld, until } from "../support/world.ts";
 
-/** On the Free plan a sandbox then idles out after 4 s. */
-const MINUTE = 800;
 let world;
 afterEach(() => world.close());
 
-const asleep = () => until(() => world.railway.sandboxes().length === 0);
-
-async function putToSleep(server) {
+/** Ends the sandbox outside the server, after a checkpoint. */
+async function saveAndExpire(server) {
   await server.product.save();
   await world.railway.expire(world.railway.sandboxes()[0].id);
   await until(() => world.railway.openSockets() === 0);
@@ -30,57 +26,56 @@ test("a cold prepare and 500 calls spend at most 15 API requests, and the warm c
   expect(world.railway.requests).toHaveLength(cold);
 });
 
-test("a working hour on the Free plan stays under 80 requests, and the work outlasts the sandbox", {
-  timeout: 120_000,
-}, async () => {
-  world = await embedWorld({ plan: "free", minuteMs: MINUTE });
+test("on default settings, a sandbox that is deleted outside is restored, with the checkpoint's age", async () => {
+  world = await embedWorld();
   const server = await world.start();
-  const started = Date.now();
-  const { sandbox, sandboxId, idleTimeoutMinutes } = await server.prepare("acme/shop", "work");
-  expect(idleTimeoutMinutes).toBe("5");
-  for (let call = 1; call <= 300; call++) {
-    await sleep(Math.max(0, started + (call * 60 * MINUTE) / 300 - Date.now()));
-    await (call % 3 ? server.read(sandbox, "README.md") : server.write(sandbox, `notes/${call}`, "x"));
-  }
-  expect(world.railway.sandboxes().map(({ id }) => id)).toEqual([sandboxId]);
-  await asleep();
-  const result = await server.exec(sandbox, "ls notes | wc -l");
-  expect(result).toMatchObject({
-    body: "100\n",
-    notice: expect.stringMatching(/restored from its checkpoint of \d+ s ago/),
-  });
-  expect(world.railway.requests.length).toBeLessThan(80);
-  expect((await server.exec(sandbox, "git fetch")).text).toMatch(/^(?!.*notice).*exitCode: 0/s);
-});
-
-test("a running job keeps its sandbox awake and is checkpointed; a service does not, and the restore names it", async () => {
-  world = await embedWorld({ plan: "free", minuteMs: MINUTE });
-  const server = await world.start();
-  const { sandbox } = await server.prepare("acme/shop", "work");
-  await server.exec(sandbox, "sleep 900 # dev server", { service: true, waitSeconds: 0 });
-  const { jobId } = await server.exec(sandbox, `sleep ${(12 * MINUTE) / 1000}; echo built >out`, { waitSeconds: 0 });
-  await sleep(10 * MINUTE);
-  expect(world.count("sandboxCheckpointCreate")).toBeGreaterThan(3);
-  await asleep();
-  const job = await (await world.start()).call("sandbox_job_output", { sandbox, jobId });
-  expect(job).toMatchObject({
-    status: "exited",
-    exitCode: "0",
-    notice: expect.stringMatching(/\(service\): sleep 900/),
-  });
-  expect(await server.read(sandbox, "out")).toBe("built\n");
-});
-
-test("a sandbox that never idles out costs no heartbeat or checkpoint, and its idle channel closes", async () => {
-  world = await embedWorld({ minuteMs: 100 });
-  const server = await world.start();
-  const { sandbox } = await server.prepare("acme/shop", "work");
+  const { sandbox, sandboxId } = await server.prepare("acme/shop", "work");
   await server.write(sandbox, "draft", "kept");
-  expect(world.railway.sandboxes()[0].idleTimeoutMinutes).toBe(0);
+  await world.pass(8);
+  expect(world.count("sandboxCheckpointCreate")).toBe(1);
+  await world.railway.expire(sandboxId);
   await until(() => world.railway.openSockets() === 0);
-  expect([world.count("sandboxHeartbeat"), world.count("sandboxCheckpointCreate")]).toEqual([0, 0]);
-  expect(await server.read(sandbox, "draft")).toBe("kept");
-  expect((await server.call("sandbox_list")).text).toMatch(/billing: .*acme\/shop, age .*never idles out/s);
+  expect(await server.exec(sandbox, "cat draft")).toMatchObject({
+    body: "kept",
+    notice: expect.stringMatching(/had ended.*checkpoint of 7 min ago.*after that is gone/),
+  });
+  expect((await server.exec(sandbox, "true")).notice).toBeUndefined();
+});
+
+test("a sandbox that is lost soon after it woke is not passed off as one that slept", async () => {
+  world = await embedWorld();
+  const server = await world.start();
+  const { sandbox } = await server.prepare("acme/shop", "work");
+  await world.pass(40);
+  expect((await server.write(sandbox, "draft", "lost")).notice).toContain("was asleep");
+  await world.railway.expire(world.railway.sandboxes()[0].id);
+  await until(() => world.railway.openSockets() === 0);
+  expect((await server.exec(sandbox, "true")).notice).toContain("after that is gone");
+});
+
+test.each([
+  ["the sandbox is deleted before its first checkpoint", ({ sandboxId }) => world.railway.expire(sandboxId)],
+  ["its checkpoint expires", () => world.pass(8 * 24 * 60)],
+])("when %s, the next result says that the work is gone", async (_name, lose) => {
+  world = await embedWorld({ checkpointDays: 7 });
+  const [server, other] = [await world.start(), await world.start()];
+  const prepared = await server.prepare("acme/shop", "work");
+  await other.write(prepared.sandbox, "draft", "lost");
+  await lose(prepared);
+  await until(() => world.railway.openSockets() === 0);
+  const refusal = await server.refusal("sandbox_read_file", { sandbox: prepared.sandbox, path: "draft" });
+  expect(refusal).toMatch(/no sandbox and no checkpoint.*gone/);
+  expect((await server.prepare("acme/shop", "work")).notice).toContain("whatever was not pushed is gone");
+  expect((await other.prepare("acme/shop", "work")).notice).toContain("whatever was not pushed is gone");
+});
+
+test("a server that knows no past says that a sandbox is new, and one that destroyed the last says nothing", async () => {
+  world = await embedWorld();
+  const server = await world.start();
+  const { sandbox, notice } = await server.prepare("acme/shop", "work");
+  expect(notice).toMatch(/is new.*gone/);
+  await server.call("sandbox_destroy", { sandbox });
+  expect((await server.prepare("acme/shop", "work")).notice).toBeUndefined();
 });
 
 test("a restore by a server that knows nothing takes the options from the old marker", async () => {
@@ -112,20 +107,63 @@ test("a restore by a server that knows nothing takes the options from the old ma
 
   const strict = await world.start();
   expect(await strict.read(sandbox, "draft")).toBe("kept");
-  expect(world.railway.sandboxes()).toMatchObject([{ networkIsolation: "ISOLATED", idleTimeoutMinutes: 20 }]);
+  expect(world.railway.sandboxes()).toMatchObject([{ networkIsolation: "ISOLATED" }]);
+  expect((await strict.prepare("acme/shop")).idleTimeoutMinutes).toBe("20");
 });
 
-test("a failed checkpoint shows in the next result, and the sandbox stays awake until one succeeds", async () => {
-  world = await embedWorld({ plan: "free", minuteMs: MINUTE });
+test("a failed checkpoint shows in every result, and the sandbox stays awake until one succeeds", async () => {
+  world = await embedWorld({ plan: "free" });
   const server = await world.start();
   const heal = world.railway.fail("sandboxCheckpointCreate", { status: 503, times: 1000 });
-  const { sandbox } = await server.prepare("acme/shop", "work");
+  const { sandbox, sandboxId } = await server.prepare("acme/shop", "work");
   await server.write(sandbox, "draft", "kept");
-  await sleep(12 * MINUTE);
-  expect((await server.exec(sandbox, "true")).notice).toContain("automatic checkpoint failed");
+  await world.pass(60);
+  expect(world.railway.requests.length).toBeLessThan(80);
+  for (const _ of [1, 2]) expect((await server.exec(sandbox, "true")).notice).toContain("automatic checkpoint failed");
+  expect(world.railway.sandboxes()).toMatchObject([{ id: sandboxId }]);
   heal();
-  await asleep();
+  await world.pass(45);
+  expect(world.railway.sandboxes()).toEqual([]);
   expect(await server.read(sandbox, "draft")).toBe("kept");
+});
+
+test("a replacement that deletes first and then fails leaves the checkpoint before it", async () => {
+  world = await embedWorld({ replaceDeletesFirst: true });
+  const server = await world.start();
+  const { sandbox } = await server.prepare("acme/shop", "work");
+  for (const text of ["first", "second", "third"]) {
+    await server.write(sandbox, "draft", text);
+    await world.pass(5);
+  }
+  world.railway.set({ failCaptures: true });
+  await server.write(sandbox, "draft", "fourth");
+  await world.pass(15);
+  await saveAndExpire(server);
+  expect(await server.read(sandbox, "draft")).toBe("third");
+});
+
+test("a checkpoint by name that answers 524 is confirmed from the list, but an older one confirms nothing", async () => {
+  world = await embedWorld();
+  const server = await world.start();
+  const { sandbox } = await server.call("sandbox_create");
+  const args = { sandbox, name: "mine", replace: true };
+  world.railway.fail("sandboxCheckpointCreate", { status: 524, after: true });
+  expect((await server.call("sandbox_checkpoint", args)).status).toBe("saved");
+  world.railway.fail("sandboxCheckpointCreate", { status: 524 });
+  expect(await server.refusal("sandbox_checkpoint", args)).toContain("524");
+});
+
+test("a scratch sandbox lives while a job runs, then idles out by Railway's time-out, with no checkpoint", async () => {
+  world = await embedWorld({ plan: "free" });
+  const server = await world.start();
+  const { sandbox } = await server.call("sandbox_create");
+  const { jobId } = await server.exec(sandbox, "sleep 900", { waitSeconds: 0 });
+  await world.pass(20);
+  await server.call("sandbox_job_control", { sandbox, jobId, stop: true });
+  await world.pass(4);
+  expect(world.railway.sandboxes()).toHaveLength(1);
+  await world.pass(6);
+  expect([world.railway.sandboxes(), world.railway.checkpoints()]).toEqual([[], []]);
 });
 
 test("destroy looks for work in a sleeping sandbox too, and deletes the checkpoint", async () => {
@@ -133,10 +171,10 @@ test("destroy looks for work in a sleeping sandbox too, and deletes the checkpoi
   const server = await world.start();
   const { sandbox } = await server.prepare("acme/shop", "work");
   await server.write(sandbox, "draft", "x");
-  await putToSleep(server);
+  await saveAndExpire(server);
   expect(await server.refusal("sandbox_destroy", { sandbox })).toMatch(/uncommitted.*restored/is);
   await server.write(sandbox, "draft", "still writable");
-  await putToSleep(server);
+  await saveAndExpire(server);
   await server.call("sandbox_destroy", { sandbox, discardWork: true });
   expect([world.railway.checkpoints(), world.railway.sandboxes()]).toEqual([[], []]);
 
@@ -173,7 +211,7 @@ test("a restore takes its options from the checkpoint, not from what a replica r
   const { sandbox } = await stale.prepare("acme/shop", "work", { networkIsolation: "PRIVATE", ports: [3000] });
   await other.call("sandbox_destroy", { sandbox });
   await other.prepare("acme/shop", "work");
-  await putToSleep(other);
+  await saveAndExpire(other);
   for (const replica of [stale, other]) expect((await replica.exec(sandbox, "true")).notice).toContain("restored");
   expect(world.railway.sandboxes()).toMatchObject([{ networkIsolation: "ISOLATED", domains: [] }]);
 });
@@ -181,14 +219,14 @@ test("a restore takes its options from the checkpoint, not from what a replica r
 test.each([
   ["a service", "sleep 900", true],
   ["a background process", "sleep 900 &", false],
-])("what %s wrote is saved before the server lets go", async (_name, command, service) => {
+])("what %s wrote is saved at shutdown", async (_name, command, service) => {
   world = await embedWorld({ plan: "hobby" });
   const server = await world.start();
   const { sandbox, sandboxId } = await server.prepare("acme/shop", "work");
   await server.exec(sandbox, command, { service, waitSeconds: 0.3 });
   await server.product.save();
   await world.railway.run(sandboxId, "echo row >/root/database");
-  await putToSleep(server);
+  await saveAndExpire(server);
   expect(await server.read(sandbox, "/root/database")).toBe("row\n");
 });
 
@@ -200,7 +238,7 @@ test("a sandbox whose runner cannot start any more is still checkpointed, once",
   const heal = world.railway.fail("generateShellToken", { status: 500, times: 99 });
   world.railway.dropSockets();
   await server.product.save();
-  await putToSleep(server);
+  await saveAndExpire(server);
   expect(world.count("sandboxCheckpointCreate")).toBe(1);
   heal();
   expect(await server.read(sandbox, "draft")).toBe("kept");
@@ -237,7 +275,7 @@ test("an automatic checkpoint can be given up, but only on purpose", async () =>
   world = await embedWorld({ plan: "hobby" });
   const server = await world.start();
   await server.prepare("acme/shop", "work");
-  await putToSleep(server);
+  await saveAndExpire(server);
   const args = { name: world.railway.checkpoints()[0], delete: true };
   expect(await server.refusal("sandbox_checkpoint", args)).toContain("discardWork");
   await server.call("sandbox_checkpoint", { ...args, discardWork: true });

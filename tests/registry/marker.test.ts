@@ -39,7 +39,44 @@ test.each([
   [{ format: 2 }, "acme/shop"],
   [{ signature: "" }, "acme/shop"],
 ])("a marker changed by %j is disputed", (change, disputed) => {
-  expect(identify({ marker: JSON.stringify({ ...STORED, ...change }) })).toEqual({ info: expect.anything(), disputed });
+  const identity = identify({ marker: JSON.stringify({ ...STORED, ...change }) });
+  expect([identity.assignment, identity.disputed]).toEqual([undefined, disputed]);
+  expect(identity.unsignedOptions).not.toHaveProperty("networkIsolation");
+});
+
+test.each([
+  ["secret", "changed", true],
+  ["changed", "other", true],
+  ["changed", "changed too", false],
+  ["changed", undefined, false],
+  ["other", "secret", false],
+])("with the secrets %s and %s, a marker and a claim hold: %s", (secret, otherSecret, holds) => {
+  const signer = createMarkers("secret", GITHUB, "other");
+  const reader = createMarkers(secret, GITHUB, otherSecret);
+  const info = { id: "one", createdAt: Date.now() };
+  const replies = [
+    { marker: signer.marker(shop, "one", {}), claim: null },
+    { marker: null, claim: signer.claim(shop, {}, undefined) },
+  ];
+  expect(replies.map((reply) => "assignment" in reader.identify(reply, info))).toEqual([holds, holds]);
+});
+
+test("the repository of any marker or claim comes back as it was signed", () => {
+  const hosts = ["gitea", "gitea:3000", "git.example.com", "10.0.0.7:8443", "[fd00::1]", "ghe"];
+  const parts = ["me", "a.b", "tree", "src", "-", "x.git", ".github", "Shop"];
+  for (let seed = 0; seed < 300; seed++) {
+    const { pick } = seeded(seed);
+    const [host, name] = [pick(hosts), pick(parts)];
+    const onGitHub = host === "ghe";
+    const owner = onGitHub || seed % 2 ? pick(parts) : `${pick(parts)}/${pick(parts)}`;
+    const key = onGitHub ? `${owner}/${name}` : `${host}/${owner}/${name}`;
+    const repository = { key, host, owner, name, url: `https://${host}/${owner}/${name}.git`, onGitHub };
+    const own = createMarkers("secret", "https://ghe");
+    const info = { id: "one", createdAt: Date.now() };
+    const [marker, claim] = [own.marker(repository, "one", {}), own.claim(repository, {}, undefined)];
+    expect(own.identify({ marker, claim: null }, info).assignment?.repository).toEqual(repository);
+    expect(own.identify({ marker: null, claim }, info).assignment?.repository).toEqual(repository);
+  }
 });
 
 test("a claim counts only in a sandbox made at about its time", () => {

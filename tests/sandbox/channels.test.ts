@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { realClock } from "../../src/clock.ts";
 import { UserError } from "../../src/errors.ts";
 import { GREETING } from "../../src/protocol/frames.ts";
 import { createChannels } from "../../src/sandbox/channels.ts";
@@ -18,8 +19,8 @@ function scripted(answer) {
     }
     return { pipe: { write, close() {} }, info: { id, idleTimeoutMinutes: 0 } };
   }
-  const owner = { attachment: () => ({}), checkpointName() {} };
-  const channels = createChannels({ backend: { open }, runner: "runner", owner, log() {}, minuteMs: 60_000 });
+  const owner = { attachment: () => ({}), caretaker() {} };
+  const channels = createChannels({ backend: { open }, runner: "runner", owner, clock: realClock });
   onTestFinished(channels.releaseAll);
   return { opened, call: (name, request) => channels.call("box", name, request, { deadline: Date.now() + 20_000 }) };
 }

@@ -2,18 +2,20 @@ import { readFileSync } from "node:fs";
 import { assemble } from "../../src/commands/assemble.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { connect } from "./client.ts";
+import { createTestClock } from "./clock.ts";
 import { startGitHub } from "./github/server.ts";
 import { createFakeRailway } from "./railway/fake.ts";
 import { TOKEN } from "./world.ts";
 
 /**
- * Servers in this process, with Railway faked on msw, so that a test can shorten their minutes and their patience.
- * `crash` lets go of everything and saves nothing.
+ * Servers in this process, with Railway faked on msw, so that a test can shorten their patience. They and Railway
+ * share a clock, which only `pass` moves. `crash` lets go of everything and saves nothing.
  */
-export async function embedWorld({ minuteMs = 60_000, ...options } = {}) {
+export async function embedWorld(options = {}) {
+  const clock = createTestClock();
   const github = await startGitHub();
   github.addRepository("acme/shop", { fixture: "node-shop", private: true });
-  const railway = createFakeRailway({ minuteMs, ...options });
+  const railway = createFakeRailway({ clock, ...options });
   const env = {
     MCP_AUTH_TOKEN: TOKEN,
     GITHUB_TOKEN: github.token,
@@ -30,7 +32,7 @@ export async function embedWorld({ minuteMs = 60_000, ...options } = {}) {
     const product = await assemble(config, {
       runner,
       path: "",
-      minuteMs,
+      clock,
       patience,
       writeLog: (text) => logs.push(text),
     });
@@ -50,5 +52,6 @@ export async function embedWorld({ minuteMs = 60_000, ...options } = {}) {
   }
 
   const count = (operation) => railway.requests.filter((name) => name === operation).length;
-  return { github, railway, start, close, count };
+  const pass = (minutes) => clock.wait(minutes * 60_000);
+  return { github, railway, clock, start, close, count, pass };
 }

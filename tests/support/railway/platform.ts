@@ -1,5 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { copyDisk, createMachine, removeFolder } from "./machine.ts";
 
 export const PLANS = {
@@ -14,18 +16,46 @@ const REGION = "us-west2";
 export class ApiError extends Error {}
 
 export const isLive = ({ status }) => status === "RUNNING" || status === "CREATING";
+
+/** Holds back what a sandbox sends on a connection. Returns what lets it go on. */
+function stall(connection) {
+  const { send } = connection;
+  const held = [];
+  connection.send = (data) => held.push(data);
+  return () => {
+    connection.send = send;
+    for (const data of held) send(data);
+  };
+}
+
 const hashOf = ({ instructions, variables }) =>
   createHash("sha256")
     .update(JSON.stringify([instructions, variables]))
     .digest("hex");
 
-/** Sandboxes, checkpoints and builds, with no notion of a network. */
+/**
+ * Sandboxes, checkpoints and builds, with no notion of a network. These options, all off unless given, stand for what
+ * Railway may do with checkpoints and time-outs:
+ *
+ * - `clock`: the time that idleness and ages go by, in place of the real one.
+ * - `execDefersIdle`: a sandbox does not idle out while a socket to it is open.
+ * - `replaceDeletesFirst`: a checkpoint is gone from the moment that its replacement starts.
+ * - `replaceNeedsRoom`: at the quota, not even a replacement is allowed.
+ * - `checkpointQuota`: how many there may be, in place of the plan's number.
+ * - `failCaptures`: a capture starts, and then fails.
+ * - `captureLateMinutes`: the answer is a failure, and the checkpoint appears this much later.
+ * - `captureStallMs`: the sandbox sends nothing for this long.
+ * - `checkpointDays`: a checkpoint expires at this age.
+ * - `captureLoses`: a path that checkpoints leave out.
+ * - `withoutNode`: the ids of sandboxes in which no runner starts.
+ * - `duringCapture`, `beforeDestroy`: awaited at that moment, for a test to step in.
+ */
 export function createPlatform(folder, options) {
   const sandboxes = new Map();
   const checkpoints = new Map();
   const builds = new Map();
   const work = new Set();
-  let clock = 0;
+  let lastTime = 0;
   let closed = false;
 
   const plan = () => PLANS[options.plan] ?? options.plan;
@@ -33,8 +63,15 @@ export function createPlatform(folder, options) {
   const newFolder = () => join(folder, randomUUID().slice(0, 8));
 
   function now() {
-    clock = Math.max(clock + 1, Date.now());
-    return new Date(clock).toISOString();
+    lastTime = Math.max(lastTime + 1, (options.clock ?? Date).now());
+    return new Date(lastTime).toISOString();
+  }
+
+  /** Returns what cancels the action. */
+  function after(minutes, action) {
+    if (options.clock) return options.clock.after(minutes * 60_000, action);
+    const timer = setTimeout(action, minutes * options.minuteMs).unref();
+    return () => clearTimeout(timer);
   }
 
   /** Work on the disk, which `close` waits for. */
@@ -62,14 +99,16 @@ export function createPlatform(folder, options) {
   }
 
   function touch(sandbox) {
-    clearTimeout(sandbox.timer);
+    sandbox.cancelIdle?.();
     if (!sandbox.idleTimeoutMinutes) return;
-    sandbox.timer = setTimeout(() => destroy(sandbox), sandbox.idleTimeoutMinutes * options.minuteMs).unref();
+    const isDeferred = () => options.execDefersIdle && sandbox.connections.size > 0;
+    sandbox.cancelIdle = after(sandbox.idleTimeoutMinutes, () => (isDeferred() ? touch(sandbox) : destroy(sandbox)));
   }
 
   async function destroy(sandbox, status = "DESTROYED") {
+    if (options.beforeDestroy && !closed) await options.beforeDestroy(sandbox);
     if (!isLive(sandbox)) return;
-    clearTimeout(sandbox.timer);
+    sandbox.cancelIdle?.();
     Object.assign(sandbox, { status, idleTimeoutMinutes: null });
     for (const connection of sandbox.connections) connection.close(1011, "session ended");
     // A copy of the disk that is under way finishes first.
@@ -123,7 +162,9 @@ export function createPlatform(folder, options) {
       domain: `app-${port}-${sandbox.id.slice(0, 8)}.up.railway.test`,
     }));
     sandbox.made = createMachine(newFolder(), { ...options, source: source.folder }).then((machine) => {
-      sandbox.machine = machine;
+      const lacksNode = (command) => options.withoutNode?.includes(sandbox.id) && command.includes("node -e");
+      const exec = (command, ...rest) => machine.exec(lacksNode(command) ? "false" : command, ...rest);
+      sandbox.machine = { ...machine, exec };
     });
     await track(sandbox.made);
     const boot = () => {
@@ -154,14 +195,36 @@ export function createPlatform(folder, options) {
   async function checkpoint(environmentId, id, name) {
     const sandbox = running(environmentId, id);
     if (!/^[\w.-]+$/.test(name) || /^[0-9a-f]{64}$/.test(name)) throw new ApiError("Invalid checkpoint name");
-    const others = inEnvironment(checkpoints, environmentId).filter((it) => it.folder && it.key !== name);
-    if (others.length >= plan().sandboxes) {
-      throw new ApiError(`This environment has reached its limit of ${plan().sandboxes} checkpoints`);
+    const quota = options.checkpointQuota ?? plan().sandboxes;
+    const takesRoom = (it) => it.folder && (it.key !== name || options.replaceNeedsRoom);
+    if (inEnvironment(checkpoints, environmentId).filter(takesRoom).length >= quota) {
+      throw new ApiError(`This environment has reached its limit of ${quota} checkpoints`);
     }
+    if (options.replaceDeletesFirst) deleteCheckpoint(environmentId, name);
+    if (options.failCaptures) throw new ApiError("The snapshot could not be taken");
+    const copy = await capture(sandbox);
+    const finish = () => {
+      const saved = save(environmentId, name, { folder: copy, region: sandbox.region });
+      const expire = () =>
+        checkpoints.get(`${environmentId}/${name}`) === saved && deleteCheckpoint(environmentId, name);
+      if (options.checkpointDays) after(options.checkpointDays * 24 * 60, expire);
+      return saved;
+    };
+    if (!options.captureLateMinutes) return finish();
+    after(options.captureLateMinutes, finish);
+    throw new ApiError("Problem processing request");
+  }
+
+  /** Resolves to the folder of a copy of the disk. */
+  async function capture(sandbox) {
     const copy = newFolder();
+    const resume = options.captureStallMs ? [...sandbox.connections].map(stall) : [];
     sandbox.copying = track(copyDisk(sandbox.machine.folder, copy));
     await sandbox.copying;
-    return save(environmentId, name, { folder: copy, region: sandbox.region });
+    if (options.captureLoses) await rm(join(copy, options.captureLoses), { recursive: true, force: true });
+    await Promise.all([options.duringCapture?.(sandbox), options.captureStallMs && sleep(options.captureStallMs)]);
+    for (const goOn of resume) goOn();
+    return copy;
   }
 
   /** The steps are recorded, not run: a fake sandbox has the host's tools. */

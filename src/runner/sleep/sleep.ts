@@ -1,0 +1,102 @@
+import { rmSync } from "node:fs";
+import { MOST_DIFFERENCES } from "../../protocol/lifecycle.ts";
+import { STATE_DIR } from "../../protocol/messages.ts";
+import type { Replies } from "../../protocol/replies.ts";
+import type { Handlers } from "../handlers.ts";
+import type { Jobs } from "../jobs/jobs.ts";
+import { summarise } from "../jobs/show.ts";
+import { isSealed, isSealedFor, setSealed } from "../seal.ts";
+import { HOME, markChanged, readIfThere, replaceFile, unsavedVersion } from "../state.ts";
+import { BOARD, lastUse, recordUse } from "./board.ts";
+import { type Digests, differingPaths, digestTree } from "./digests.ts";
+import { jobsWithProcesses } from "./leftovers.ts";
+
+/** Only the checkpoint that is taken for a sleep holds it. */
+const RECORD = `${STATE_DIR}/sleep.json`;
+const STOPPED = `${BOARD}/stopped.json`;
+const ENDING = `${BOARD}/ending.json`;
+
+interface SleepRecord {
+  nonce: string;
+  usedAt: number;
+  stopped: string[];
+  files?: Digests;
+}
+
+interface Parts {
+  jobs: Jobs;
+  drain(deadline: number): Promise<void>;
+}
+
+type Operations = "use" | "windDown" | "recordFiles" | "compareFiles" | "sealForSleep" | "lastEnding";
+
+/** A file that was cut short counts as none. */
+function readJson<Value>(path: string): Value | undefined {
+  const text = readIfThere(path);
+  return text?.endsWith("\n") ? JSON.parse(text) : undefined;
+}
+
+const writeJson = (path: string, value: unknown) => replaceFile(path, `${JSON.stringify(value)}\n`);
+const stoppedSoFar = () => readJson<string[]>(STOPPED) ?? [];
+
+export const forgetSleep = () => rmSync(RECORD, { force: true });
+
+/** The sandbox's side of going to sleep. `use` and `sealForSleep` each write before they read, so one sees the other. */
+export function createSleep({ jobs, drain }: Parts): Handlers<Operations> {
+  const isUnusedSince = (usedAt: number) => lastUse() === usedAt && jobs.working().length === 0;
+
+  return {
+    use(now) {
+      recordUse(now);
+      if (isSealedFor("sleep")) return { leaving: true, stopped: [] };
+      const stopped = stoppedSoFar();
+      rmSync(STOPPED, { force: true });
+      return { leaving: false, stopped };
+    },
+
+    async windDown({ usedAt, nonce }, context) {
+      // Listed before the check, so that nothing is stopped which a later call starts.
+      const running = [...new Map([...jobs.services(), ...jobsWithProcesses()].map((job) => [job.id, job])).values()];
+      if (isSealed() || !isUnusedSince(usedAt)) return false;
+      const stopped = [...new Set([...stoppedSoFar(), ...running.map(summarise)])];
+      writeJson(STOPPED, stopped);
+      await Promise.all(running.map((job) => jobs.stop(job, context)));
+      writeJson(RECORD, { nonce, usedAt, stopped } satisfies SleepRecord);
+      markChanged();
+      return true;
+    },
+
+    async recordFiles() {
+      const files = await digestTree(`${HOME}/workspaces`);
+      writeJson(RECORD, { ...readJson<SleepRecord>(RECORD), files });
+      return null;
+    },
+
+    async compareFiles(nonce) {
+      const record = readJson<SleepRecord>(RECORD);
+      if (record?.nonce !== nonce) return null;
+      return (await differingPaths(record.files ?? {})).slice(0, MOST_DIFFERENCES);
+    },
+
+    async sealForSleep({ usedAt, version }, { deadline }) {
+      let isSafe = false;
+      setSealed("sleep", true);
+      try {
+        await drain(deadline);
+        isSafe = isUnusedSince(usedAt) && unsavedVersion() === version;
+        return isSafe;
+      } finally {
+        if (!isSafe) setSealed("sleep", false);
+      }
+    },
+
+    lastEnding(id) {
+      const told = readJson<Replies["lastEnding"]>(ENDING);
+      if (told) return told;
+      const record = readJson<SleepRecord>(RECORD);
+      const ending = { usedAt: record?.usedAt ?? null, ended: [...(record?.stopped ?? []), ...jobs.lostTo(id)] };
+      writeJson(ENDING, ending);
+      return ending;
+    },
+  };
+}
