@@ -45,6 +45,8 @@ export async function startWorld(backend, { railway: options, env: settings } = 
     PATH: process.env.PATH,
     HOME: home,
     PORT: "0",
+    // The local backend looks up the host's package mirrors at start. This keeps those questions off the network.
+    RES_OPTIONS: "attempts:0",
     DATA_DIR: join(home, "data"),
     MCP_AUTH_TOKEN: TOKEN,
     GITHUB_TOKEN: github.token,
