@@ -11,8 +11,11 @@ export interface LifecycleRequests {
   writeMarker: string;
   /** Records a use at this time, which calls off any sleep that is not sealed yet. */
   use: number;
-  /** `usedAt` is this server's last use. With `thorough`, what background processes may have written is unsaved. */
-  activity: { now: number; usedAt: number; thorough: boolean };
+  /**
+   * `usedAt` is this server's last use, and a new connection to one of `ports` is a use too. With `thorough`, what
+   * background processes may have written is unsaved.
+   */
+  activity: { now: number; usedAt?: number; thorough?: boolean; ports?: number[] | undefined };
   /** Refuses changes for a minute, or no longer. It answers with the running jobs that are not services. */
   seal: boolean;
   /** Only the server whose turn it is touches the sandbox's checkpoints. It takes the time, and may answer no. */

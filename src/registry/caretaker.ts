@@ -74,7 +74,8 @@ export function createCaretaker(id: string, ask: Ask, parts: CaretakerParts): Ca
 
   async function readActivity(usedAt: number, thorough: boolean) {
     try {
-      const activity = await ask("activity", { now: clock.now(), usedAt, thorough });
+      const ports = directory.known(id)?.assignment?.options.ports;
+      const activity = await ask("activity", { now: clock.now(), usedAt, thorough, ports });
       if (thorough) thoroughAt = clock.now();
       savedBlind = false;
       reaching.succeeded();
@@ -119,7 +120,7 @@ export function createCaretaker(id: string, ask: Ask, parts: CaretakerParts): Ca
   }
 
   async function saveChanges(repository: Repository): Promise<void> {
-    const { unsaved } = await ask("activity", { now: clock.now(), usedAt: 0, thorough: false });
+    const { unsaved } = await ask("activity", { now: clock.now() });
     if (!unsaved) return;
     await ask("sync", null);
     const { wasCostly } = await checkpoints.save(id, repository, "awake");
@@ -138,6 +139,7 @@ export function createCaretaker(id: string, ask: Ask, parts: CaretakerParts): Ca
       const goToSleep = async (repository: Repository) => {
         const isAsleep = await putToSleep({ id, repository, usedAt, ask }, parts);
         if (isAsleep) log("info", "asleep", { sandbox: id, repository: repository.key });
+        else sleeping.succeeded(SAVE_EVERY_MS);
       };
       await attempt(sleeping, () => inTurn(0, goToSleep));
     } else if (unsaved && saving.isDue()) await attempt(saving, () => inTurn(0, saveChanges));

@@ -10,7 +10,7 @@ export interface Past {
 
 export type History = ReturnType<typeof createHistory>;
 
-/** What this server has seen of each repository. It only sharpens what a result says about a sandbox that is gone. */
+/** What this server has seen of each repository. It saves guesses, and sharpens what is said of one that is gone. */
 export function createHistory() {
   const pasts = new Map<string, Past>();
   const note = (repository: Repository, endedEmpty: boolean, usedAt = pasts.get(repository.key)?.usedAt ?? 0) =>
@@ -20,6 +20,8 @@ export function createHistory() {
     of: ({ key }: Repository) => pasts.get(key),
     repositories: () => [...pasts.values()].map(({ repository }) => repository),
     awake: (repository: Repository, usedAt?: number) => note(repository, false, usedAt),
+    /** For one that had a sandbox once. */
+    heardOf: (repository: Repository) => void (pasts.has(repository.key) || note(repository, false)),
     endedEmpty: (repository: Repository) => note(repository, true),
   };
 }

@@ -11,8 +11,9 @@ import type { Directory } from "./directory.ts";
 import type { History } from "./history.ts";
 import type { Assignment, Markers } from "./marker.ts";
 import { NETWORK_DROPPED_NOTICE, noSandbox, passedOverNotice, restoredNotice, startedAnewNotice } from "./notices.ts";
-import { type CurrentName, findFormerName, sleepersIn } from "./renames.ts";
+import { type CurrentName, findFormerName } from "./renames.ts";
 import type { RegistrySettings } from "./settings.ts";
+import type { Sleepers } from "./sleepers.ts";
 import { checkpointsOf } from "./slots.ts";
 
 /** A checkpoint may have to boot twice, since the options to boot it with are inside it. */
@@ -26,6 +27,7 @@ interface Parts extends Booter {
   directory: Directory;
   history: History;
   markers: Markers;
+  sleepers: Pick<Sleepers, "before">;
   settings: RegistrySettings;
   clock: Clock;
   sleeps: boolean;
@@ -60,7 +62,7 @@ export function createLocator(parts: Parts) {
   const { backend, channels, directory, history, markers, settings, clock, discover, currentName, tell } = parts;
   const located = new Map<string, Located>();
   /** By the keys of former names. */
-  const renames = new Map<string, { former: Repository; now: Repository }>();
+  const newNames = new Map<string, Repository>();
   const searches = new Map<string, { result: Promise<Located>; mayCreate: boolean }>();
 
   /** `inherited` is known once a first boot has shown the checkpoint's marker. */
@@ -108,12 +110,12 @@ export function createLocator(parts: Parts) {
     const now = await currentName(repository);
     if (now.key !== repository.key) {
       const allowed = allowedRepository(now.url, settings.rules);
-      renames.set(repository.key, { former: repository, now });
+      newNames.set(repository.key, now);
+      if (checkpointsOf(repository, all).length > 0) history.heardOf(repository);
       return locate(allowed, newSandbox);
     }
     if (!repository.onGitHub || checkpointsOf(repository, all).length > 0) return undefined;
-    const hints = [...history.repositories(), ...[...renames.values()].map(({ former }) => former)];
-    const asleep = sleepersIn(all, repository, hints, settings.rules.serverUrl);
+    const asleep = await parts.sleepers.before(repository, all);
     const former = await findFormerName(repository, [...directory.held(), ...asleep], currentName);
     if (!former) return undefined;
     const live = await discover(former);
@@ -122,7 +124,7 @@ export function createLocator(parts: Parts) {
     if (!found) return undefined;
     const { info, options } = await settle(former, found, newSandbox);
     await mark(info, { repository, options, marked: false });
-    renames.set(former.key, { former, now: repository });
+    newNames.set(former.key, repository);
     await channels.save(info.id);
     await parts.checkpoints.retire(former, repository);
     return hold(repository, info, options);
@@ -171,7 +173,7 @@ export function createLocator(parts: Parts) {
   }
 
   function current(repository: Repository): Located | undefined {
-    const { key } = renames.get(repository.key)?.now ?? repository;
+    const { key } = newNames.get(repository.key) ?? repository;
     const seen = located.get(key);
     return seen && directory.heldBy(seen.info.id)?.key === key ? seen : undefined;
   }
@@ -186,7 +188,7 @@ export function createLocator(parts: Parts) {
   async function locate(repository: Repository, newSandbox?: NewSandbox): Promise<Located> {
     const { key } = repository;
     // Another repository may have taken the former name since.
-    if (newSandbox) renames.delete(key);
+    if (newSandbox) newNames.delete(key);
     const known = current(repository);
     if (known) return known;
     const running = searches.get(key);

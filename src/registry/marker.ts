@@ -129,6 +129,12 @@ export function createMarkers(secret: string, serverUrl: string, otherSecret?: s
       return Buffer.from(JSON.stringify({ ...claim, ...signClaim(claim) })).toString("base64url");
     },
 
+    /** Whatever a marker says, signed or not. */
+    repositoryIn(marker: string | null): Repository | undefined {
+      const parsed = v.safeParse(AnyMarker, marker);
+      return parsed.success ? named(parsed.output.repository) : undefined;
+    },
+
     /** `ownClaim` is for the process that made the sandbox, which needs no clock to know that the claim is its. */
     identify(reply: Replies["identify"], info: SandboxInfo, ownClaim?: string): Identity {
       const marker = verified(Marker, signMarker, reply.marker);

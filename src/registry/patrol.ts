@@ -1,23 +1,33 @@
 import { type Clock, MINUTE } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
+import { isAllowed, type RepositoryRules } from "../repository.ts";
+import type { Backend } from "../sandbox/backend.ts";
 import type { Channels } from "../sandbox/channels.ts";
 import type { Directory } from "./directory.ts";
 import type { Locator } from "./locate.ts";
+import type { Sleepers } from "./sleepers.ts";
+import { isAsleepWithWork } from "./slots.ts";
 
 const EVERY_MS = 60 * MINUTE;
+/** Railway does not say whether checkpoints expire. Its templates are checkpoints too, and seem to last a week. */
+const RENEW_MS = 5 * 24 * 60 * MINUTE;
 
 interface Parts {
   directory: Directory;
-  locator: Pick<Locator, "takeOver">;
+  locator: Pick<Locator, "takeOver" | "locate">;
+  backend: Pick<Backend, "checkpoints">;
+  sleepers: Pick<Sleepers, "whose">;
+  rules: RepositoryRules;
   channels: Pick<Channels, "keep">;
   clock: Clock;
   log: Log;
 }
 
 /** Finds the sandboxes that no server looks after, as when theirs was killed. They would idle out unsaved, or never. */
-export function createPatrol({ directory, locator, channels, clock, log }: Parts) {
+export function createPatrol({ directory, locator, backend, sleepers, rules, channels, clock, log }: Parts) {
   let cancel: (() => void) | undefined;
+  let renewals = 0;
   let stopped = false;
 
   async function round(): Promise<void> {
@@ -36,9 +46,23 @@ export function createPatrol({ directory, locator, channels, clock, log }: Parts
     if (unread) throw unread.failure;
   }
 
-  function again(): Promise<void> {
+  /** Wakes one repository whose work is in an old checkpoint. It takes a new one when it goes back to sleep. */
+  async function renewOne(): Promise<void> {
+    const aged = (await backend.checkpoints()).filter(
+      (checkpoint) => isAsleepWithWork(checkpoint) && clock.now() - checkpoint.createdAt > RENEW_MS,
+    );
+    // In turn, so that one which cannot wake does not hold up the rest.
+    const checkpoint = aged[renewals++ % aged.length];
+    const repository = checkpoint && (await sleepers.whose(checkpoint));
+    if (repository && isAllowed(repository, rules)) await locator.locate(repository);
+  }
+
+  async function again(): Promise<void> {
+    const complain = (error: unknown) =>
+      log("warn", "Not every sandbox was looked after.", { error: messageOf(error) });
     cancel = undefined;
-    return run().catch((error) => log("warn", "Not every sandbox could be looked after.", { error: messageOf(error) }));
+    await run().catch(complain);
+    if (!stopped) await renewOne().catch(complain);
   }
 
   /** Makes a round now, and one every hour from then on. It fails if a sandbox could not be read. */

@@ -10,6 +10,7 @@ import { adopt } from "./adopt.ts";
 import { createBooter } from "./boot.ts";
 import { createCaretaker } from "./caretaker.ts";
 import { createCheckpoints } from "./checkpoints.ts";
+import { createCopies } from "./copies.ts";
 import { createDirectory } from "./directory.ts";
 import { createHistory } from "./history.ts";
 import { createLocator } from "./locate.ts";
@@ -18,6 +19,7 @@ import { createPatrol } from "./patrol.ts";
 import { createProof } from "./proof.ts";
 import type { CurrentName } from "./renames.ts";
 import type { RegistrySettings } from "./settings.ts";
+import { createSleepers } from "./sleepers.ts";
 
 const DEFAULT_SLEEP_MINUTES = 30;
 
@@ -80,10 +82,12 @@ export function createRegistry(parts: Parts) {
   const checkpoints = createCheckpoints({ backend, clock });
   const history = createHistory();
   const shared = { backend, channels, directory, checkpoints, history, markers, clock, log, sleepMinutes, tell };
-  const proof = createProof(shared);
+  const askCopy = createCopies(shared);
+  const proof = createProof(askCopy);
+  const sleepers = createSleepers({ history, markers, askCopy, serverUrl: settings.rules.serverUrl });
   const booter = createBooter({ ...shared, settings, forBackend });
-  const locator = createLocator({ ...shared, ...booter, settings, sleeps, currentName, forBackend });
-  const patrol = createPatrol({ ...shared, locator });
+  const locator = createLocator({ ...shared, ...booter, sleepers, settings, sleeps, currentName, forBackend });
+  const patrol = createPatrol({ ...shared, locator, sleepers, rules: settings.rules });
 
   const registry = {
     locate: locator.locate,

@@ -4,9 +4,10 @@ import { hasCode } from "../errors.ts";
 import { type Repository, worktreeOf } from "../repository.ts";
 import type { Ask } from "../sandbox/keeper.ts";
 import type { Checkpoints } from "./checkpoints.ts";
+import { SCAN_MS } from "./copies.ts";
 import type { Directory } from "./directory.ts";
 import type { History } from "./history.ts";
-import { type Proof, SCAN_MS } from "./proof.ts";
+import type { Proof } from "./proof.ts";
 
 export interface SleepParts {
   checkpoints: Pick<Checkpoints, "save" | "remove" | "removeAll">;
@@ -39,7 +40,7 @@ export async function putToSleep({ id, repository, usedAt, ask }: Sleeper, parts
   const needsProof = hasWork && !proof.hasPassed();
   if (needsProof) await ask("recordFiles", null, SCAN_MS);
 
-  const { unsaved: version, ...activity } = await ask("activity", { now: clock.now(), usedAt, thorough: false });
+  const { unsaved: version, ...activity } = await ask("activity", { now: clock.now() });
   if (!version || activity.usedAt !== usedAt) return false;
   await ask("sync", null);
   const saved = await checkpoints.save(id, repository, hasWork ? "asleep" : "spare").catch((error) => {

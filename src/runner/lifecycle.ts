@@ -10,6 +10,7 @@ import { jobIds } from "./jobs/store.ts";
 import { isSealed, setSealed } from "./seal.ts";
 import { endTurn, lastUse, recordUse, takeTurn } from "./sleep/board.ts";
 import { createSleep, forgetSleep } from "./sleep/sleep.ts";
+import { watchForVisitors } from "./sleep/visitors.ts";
 import { HOME, MARKER, markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
 
 interface Parts {
@@ -21,6 +22,7 @@ interface Parts {
 }
 
 export function createLifecycle({ own, jobs, drain }: Parts): Handlers<keyof LifecycleRequests> {
+  const isVisited = watchForVisitors();
   return {
     ...createSleep({ jobs, drain }),
     ping: () => null,
@@ -37,10 +39,11 @@ export function createLifecycle({ own, jobs, drain }: Parts): Handlers<keyof Lif
       if (sealed) await drain(deadline);
       return jobs.working().map(summarise);
     },
-    activity({ now, usedAt, thorough }) {
+    activity({ now, usedAt = 0, thorough, ports = [] }) {
       const busy = jobs.working().length > 0;
       if (busy || (thorough && jobIds().length > 0 && !isSealed())) markChanged();
-      recordUse(busy || lastUse() === 0 ? now : usedAt);
+      // With no use on record, the idle time starts now.
+      recordUse(isVisited(ports) || busy || lastUse() === 0 ? now : usedAt);
       return { busy, unsaved: isSealed() ? null : unsavedVersion(), usedAt: lastUse() };
     },
     takeTurn(now) {

@@ -57,7 +57,7 @@ export function createKeeper({ info, backend, clock, ask, findCaretaker, onIdle 
   async function letGoIfIdle(): Promise<void> {
     const isIdle = () => clock.now() - lastUse() >= lingerMs;
     if (!isIdle()) return;
-    const activity = await ask("activity", { now: clock.now(), usedAt, thorough: false }).catch(() => undefined);
+    const activity = await ask("activity", { now: clock.now() }).catch(() => undefined);
     if (activity?.busy) return heartbeat.schedule();
     // A heartbeat that is owed goes out now, so that the sandbox lives its whole time-out after its last use.
     await heartbeat.flush();

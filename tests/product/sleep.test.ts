@@ -1,4 +1,6 @@
-import { afterEach, describe, expect, test } from "vitest";
+import { once as event } from "node:events";
+import { createServer } from "node:http";
+import { afterEach, describe, expect, onTestFinished, test } from "vitest";
 import { embedWorld } from "../support/embedded.ts";
 import { startWorld, until } from "../support/world.ts";
 
@@ -82,6 +84,23 @@ describe("when a repository sleeps", () => {
     await world.pass(3);
     expect(awake()).toEqual([]);
     expect(await server.read(sandbox, "out")).toBe("built\n");
+  });
+
+  test("not while its preview has visitors", async () => {
+    // A fake sandbox shares this process's network, so the port is as good as its own.
+    const app = createServer((_request, response) => response.setHeader("connection", "close").end());
+    await event(app.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => app.close());
+    const { port } = app.address();
+    world = await embedWorld();
+    const server = await world.start({ ALLOW_PRIVATE_NETWORK: "1" });
+    await server.prepare("acme/shop", "work", { networkIsolation: "PRIVATE", ports: [port] });
+    await world.pass(20);
+    await fetch(`http://127.0.0.1:${port}`);
+    await world.pass(30);
+    expect(awake()).toHaveLength(1);
+    await world.pass(2);
+    expect(awake()).toEqual([]);
   });
 
   test("never on the local backend, which takes no checkpoint either", async () => {
@@ -313,6 +332,24 @@ describe("replicas and restarts", () => {
     expect(await next.read(sandbox, "draft")).toBe("kept");
   });
 });
+
+test.each(["shop", "a-name-that-is-too-long-for-a-checkpoint"])(
+  "work in %s outlasts checkpoints that expire after a week, and a restart",
+  async (name) => {
+    world = await embedWorld({ checkpointDays: 7 });
+    world.github.addRepository(`other/${name}`);
+    const before = await world.start();
+    const { sandbox } = await before.prepare(`other/${name}`, "work");
+    await before.write(sandbox, "draft", "kept");
+    await world.pass(31);
+    before.crash();
+    const server = await world.start();
+    await rescue(server);
+    await world.pass(13 * 24 * 60);
+    expect([awake(), world.railway.checkpoints().length]).toEqual([[], 1]);
+    expect(await server.read(sandbox, "draft")).toBe("kept");
+  },
+);
 
 describe("a full quota", () => {
   const fill = async (server, name) => {
