@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { messageOf, UserError } from "../errors.ts";
 import type { Operation, Requests } from "../protocol/messages.ts";
 import { headOf } from "../report.ts";
-import type { Creation, SandboxInfo } from "../sandbox/backend.ts";
+import type { CheckpointInfo, Creation, SandboxInfo } from "../sandbox/backend.ts";
 import type { Services } from "../tools/services.ts";
 
 /** Longer than the backend tries to connect, so that its own error is the one that shows. */
@@ -79,9 +79,10 @@ export function createTrial({ backend, channels, registry, settings }: Omit<Serv
       return info;
     },
 
-    async checkpoint(): Promise<void> {
+    /** Resolves to whether the request was answered. Given no other checkpoint, a full quota cannot delete one. */
+    checkpoint(before: CheckpointInfo | undefined): Promise<boolean> {
       checkpointed = true;
-      await backend.checkpoint(first(), name);
+      return registry.capture(first(), name, before ? [before] : []);
     },
 
     async cleanUp(): Promise<Finding> {

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, test } from "vitest";
 import { assemble } from "../../src/commands/assemble.ts";
 import { DISCONNECTED_MS, doctor } from "../../src/commands/doctor.ts";
@@ -61,7 +62,7 @@ test.for([
 
 describe.concurrent("on Railway", () => {
   test("it counts its requests, which fit the Free plan's hour on a bad day, and names what it cannot show", async (context) => {
-    const railway = { plan: "free", bootMs: 30, failBuilds: true, reservedNames: "refused", replaceGapMs: 1000 };
+    const railway = { plan: "free", bootMs: 30, failBuilds: true, reservedNames: "refused", captureStallMs: 1000 };
     const turnAway = { at: "command", code: 1008, ms: 200 };
     const world = await setUp(context, "railway", { railway: { ...railway, turnAway }, env: PRIVATE });
     const { code, stdout } = await world.doctor();
@@ -88,7 +89,7 @@ describe.concurrent("on Railway", () => {
       },
     ],
     [
-      { image: "ubuntu", reservedNames: "dropped", activeFilters: false, stallMs: 3500 },
+      { image: "ubuntu", reservedNames: "dropped", activeFilters: false, captureStallMs: 3500 },
       {
         Toolchain: /^warn.*could not get php 8\.4 \(it has 8\.5\.1\)/s,
         Image: /Ubuntu 26\.04.*are dropped/s,
@@ -98,7 +99,13 @@ describe.concurrent("on Railway", () => {
       },
     ],
     [
-      { failBuilds: true, reservedNames: "refused", pageSize: 1, replaceGapMs: 3000 },
+      {
+        failBuilds: true,
+        reservedNames: "refused",
+        pageSize: 1,
+        replaceDeletesFirst: true,
+        duringCapture: () => sleep(2000),
+      },
       {
         Template: /^warn.*build failed.*plain image/,
         Toolchain: /^warn.*php 8\.4\.1.*A job installed them/s,
@@ -129,7 +136,7 @@ describe.concurrent("on Railway", () => {
     ["Toolchain", /Missing: typo \(in SANDBOX_PACKAGES\)/, { env: { SANDBOX_PACKAGES: "jq,typo" } }],
     ["Toolchain", /Missing: php, .*Failed to fetch\n +== sources failed/s, { railway: { mirrorDown: true } }],
     ["Variables", /SANDBOX_ENV_\* is lost/, { railway: { dropVariables: true } }],
-    ["Checkpoint", /Try again/, { fault: ["sandboxCheckpointCreate", { status: 502 }] }],
+    ["Checkpoint", /could not be taken/, { railway: { failCaptures: true } }],
     ["Replace", /Try again/, { fault: ["sandboxCheckpoints", { status: 502, times: 100 }] }],
     ["Restore", /Expected "second capture", but got "first/, { railway: { keepOldCheckpoints: true } }],
     ["Ending", /still takes heartbeats/, { railway: { ignoredDestroys: 1 } }],
@@ -146,6 +153,14 @@ describe.concurrent("on Railway", () => {
     context.expect(marked("FAIL", stdout), stdout).toEqual([title]);
     context.expect(entryOf(title, stdout)).toMatch(advice);
     context.expect([code, world.leftovers()]).toEqual([1, []]);
+  });
+
+  test("a capture that succeeds, though it answers 524, passes", async (context) => {
+    const fault = ["sandboxCheckpointCreate", { status: 524, after: true, times: 2 }];
+    const world = await setUp(context, "railway", { fault });
+    const { code, stdout } = await world.doctor();
+    for (const title of ["Checkpoint", "Replace"]) context.expect(entryOf(title, stdout)).toMatch(/answer was lost/);
+    context.expect([code, world.leftovers()], stdout).toEqual([0, []]);
   });
 
   test("no secret is printed, even when Railway quotes it", async (context) => {

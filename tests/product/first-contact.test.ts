@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { TIMING } from "../../src/sandbox/railway/timing.ts";
 import { embedWorld } from "../support/embedded.ts";
 import { git } from "../support/github/git.ts";
 import { startWorld } from "../support/world.ts";
@@ -64,4 +65,16 @@ test("while execs are closed with 1008 prepare is pending, and then it is ready,
   world.railway.set({ turnAway: undefined });
   const { status, sandboxId } = await server.call("repository_prepare", { repository: "acme/shop" });
   expect([status, world.railway.sandboxes().map(({ id }) => id)]).toEqual(["ready", [sandboxId]]);
+});
+
+test("a new sandbox that is closed with 1008 for good is an error, and is not left billing", async () => {
+  const { gateway } = TIMING;
+  TIMING.gateway = 100;
+  const world = await embedWorld({ turnAway: { at: "command", code: 1008, ms: 3_600_000 } });
+  onTestFinished(() => world.close().finally(() => Object.assign(TIMING, { gateway })));
+  const server = await world.start();
+  await expect(server.prepare("acme/shop")).rejects.toThrow(/1008.*It has been destroyed\. Try again/);
+  expect(world.railway.sandboxes()).toEqual([]);
+  world.railway.set({ turnAway: undefined });
+  expect((await server.prepare("acme/shop")).status).toBe("ready");
 });

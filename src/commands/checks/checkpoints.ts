@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../../errors.ts";
+import type { CheckpointInfo } from "../../sandbox/backend.ts";
 import { expectOutput, type Finding, REPORT, showSeconds, stopwatch, type Trial, warn } from "../trial.ts";
 
 const WRITE_GAP_MS = 200;
@@ -9,13 +10,17 @@ const STALL_MS = 2000;
 const LOOKS_MS = [100, 500, 1500, 4000];
 
 /** Captures a checkpoint, and meanwhile runs `watch`, which is to end once `isOver`. */
-async function capture<Seen>(trial: Trial, watch: (isOver: () => boolean) => Promise<Seen>) {
+async function capture<Seen>(
+  trial: Trial,
+  before: CheckpointInfo | undefined,
+  watch: (isOver: () => boolean) => Promise<Seen>,
+) {
   await trial.call("sync", null);
   let over = false;
   const elapsed = stopwatch();
   const captured = trial
-    .checkpoint()
-    .then(elapsed)
+    .checkpoint(before)
+    .then((wasAnswered) => `${elapsed()}${wasAnswered ? "" : " (the answer was lost, and the list confirmed it)"}`)
     .finally(() => {
       over = true;
     });
@@ -61,7 +66,7 @@ export function checkpointChecks(trial: Trial) {
   return {
     async first(): Promise<Finding> {
       await keep("first capture");
-      const { took, seen: slowest } = await capture(trial, slowestWrite);
+      const { took, seen: slowest } = await capture(trial, undefined, slowestWrite);
       const detail = `captured in ${took}, and the slowest write meanwhile took ${showSeconds(slowest)}`;
       return slowest < STALL_MS ? detail : warn(`${detail}. A capture stalls the sandbox.`);
     },
@@ -70,7 +75,7 @@ export function checkpointChecks(trial: Trial) {
       const before = await listed();
       if (!before) throw new UserError(`The checkpoint is not listed, so it would never be restored. ${REPORT}`);
       await keep("second capture");
-      const { took, seen } = await capture(trial, looks);
+      const { took, seen } = await capture(trial, before, looks);
       if (seen.includes(false)) {
         return warn(`replaced in ${took}, and missing meanwhile. A capture that fails may lose the one before it.`);
       }

@@ -87,10 +87,6 @@ export function serveExec(peer, sandbox, { platform, options, record }) {
       if (type === "signal") withChild(({ signal }) => signal(data.signal));
     },
     closed: () => withChild(dropped),
-    /** Keeps input from the command until a promise resolves. */
-    hold(until) {
-      started = started?.then((child) => until.then(() => child));
-    },
     inject: (text) => output(STDOUT, Buffer.from(text)),
   };
 }

@@ -77,7 +77,6 @@ export function createNetwork({ platform, resolve, grants, options }) {
         socket.freeze();
       },
       inject: (text) => session.inject?.(text),
-      hold: (until) => session.hold?.(until),
     };
     const session = serve(connection, sandbox, { platform, options, record: (bytes) => record(sandbox.id, bytes) });
     for (const set of [connections, sandbox.connections]) set.add(connection);

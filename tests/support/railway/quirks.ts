@@ -1,12 +1,11 @@
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { runSteps } from "./image.ts";
 import { createMachine } from "./machine.ts";
 import { ApiError, isLive } from "./platform.ts";
 
-/** Switches for what Railway may do, and nobody has seen. All are off by default. */
+/** Switches for what Railway may do, and nobody has seen. All are off by default. The platform has more, for checkpoints. */
 export const QUIRKS = {
   /** "debian" or "ubuntu": the template's steps really run, against a stand-in for its package manager and mise. */
   image: undefined,
@@ -38,10 +37,6 @@ export const QUIRKS = {
   ignoredDestroys: 0,
   /** How long after an exec is dropped every process in its sandbox is killed, if at all. */
   killAllAfterMs: undefined,
-  /** How long a capture stalls its sandbox. */
-  stallMs: 0,
-  /** How long a checkpoint is missing while it is replaced. */
-  replaceGapMs: 0,
   /** Whether a capture under a name that is taken reports success, and keeps the old disk. */
   keepOldCheckpoints: false,
 };
@@ -92,15 +87,6 @@ export function withQuirks(platform, options) {
     async checkpoint(environmentId, id, name) {
       const old = platform.checkpoints.get(`${environmentId}/${name}`);
       if (old && options.keepOldCheckpoints) return old;
-      if (old && options.replaceGapMs) {
-        platform.deleteCheckpoint(environmentId, name);
-        await sleep(options.replaceGapMs);
-      }
-      if (options.stallMs) {
-        const stall = sleep(options.stallMs);
-        for (const connection of platform.running(environmentId, id).connections) connection.hold(stall);
-        await stall;
-      }
       return platform.checkpoint(environmentId, id, name);
     },
 
