@@ -45,7 +45,8 @@ export const Short = v.pipe(v.string(), v.maxLength(8192));
 
 export const LIFECYCLE_REPLIES = {
   ping: Nothing,
-  identify: v.object({ marker: v.nullable(Short), claim: v.nullable(Short) }),
+  /** `untended` means that no server has ever had a turn in it. */
+  identify: v.object({ marker: v.nullable(Short), claim: v.nullable(Short), untended: v.optional(v.boolean()) }),
   writeMarker: Nothing,
   /** `leaving` means too late. `stopped` names, once, what was stopped for a sleep that did not happen. */
   use: v.object({ leaving: v.boolean(), stopped: v.array(Short) }),

@@ -5,11 +5,11 @@ import { CLAIM_VARIABLE } from "../protocol/messages.ts";
 import { showDuration } from "../report.ts";
 import type { Repository } from "../repository.ts";
 import type { Backend, CheckpointInfo, CreationOptions } from "../sandbox/backend.ts";
-import { type Choice, choose } from "./choose.ts";
+import { type Choice, choose, needsLastSave } from "./choose.ts";
 import type { Directory } from "./directory.ts";
 import type { Identity, Markers } from "./marker.ts";
 import type { RegistrySettings } from "./settings.ts";
-import { savedAwakeAt } from "./slots.ts";
+import { lastSaveOf } from "./slots.ts";
 
 interface Parts {
   backend: Backend;
@@ -35,8 +35,8 @@ export function createBooter({ backend, directory, markers, settings, clock, for
       const others = (await directory.live()).filter(({ id }) => id !== own?.info.id);
       const candidates = [...(await directory.identifyAll(others, key)), ...(own ? [own] : [])];
       let choice = choose(candidates, key, clock.now());
-      if ("passedOver" in choice && choice.passedOver.length > 0) {
-        choice = choose(candidates, key, clock.now(), savedAwakeAt(repository, await backend.checkpoints()));
+      if (needsLastSave(choice)) {
+        choice = choose(candidates, key, clock.now(), lastSaveOf(repository, await backend.checkpoints()));
       }
       if (choice.kind === "found") return choice;
       if (choice.kind === "none") return undefined;

@@ -1,6 +1,7 @@
 import { MINUTE } from "../clock.ts";
 import type { SandboxInfo } from "../sandbox/backend.ts";
 import type { Assignment, Identity } from "./marker.ts";
+import type { LastSave } from "./slots.ts";
 
 /** One that has been starting for longer than this has failed to, and holds no work. */
 export const STARTING_MS = 5 * MINUTE;
@@ -31,13 +32,19 @@ const oldestFirst = ({ info: a }: Candidate, { info: b }: Candidate) =>
   a.createdAt - b.createdAt || (a.id < b.id ? -1 : 1);
 const idOf = ({ info }: Candidate) => info.id;
 
-/**
- * Which sandbox is a repository's. Replicas that see the same sandboxes make the same choice. `savedAwakeAt` is when
- * a sandbox of the repository's, which did not then go to sleep, was last checkpointed.
- */
-export function choose(candidates: Candidate[], key: string, now: number, savedAwakeAt = 0): Choice {
+/** Whether the repository's checkpoints could change this choice. They cost a request, and seldom matter. */
+export function needsLastSave(choice: Choice): boolean {
+  if (choice.kind === "found" && choice.assignment.untended) return true;
+  return "passedOver" in choice && choice.passedOver.length > 0;
+}
+
+/** Which sandbox is a repository's. Replicas that see the same sandboxes make the same choice. */
+export function choose(candidates: Candidate[], key: string, now: number, lastSave?: LastSave): Choice {
+  const { awakeAt = 0, asleepAt = 0 } = lastSave ?? {};
   const sorted = candidates.toSorted(oldestFirst);
-  const claimants = sorted.filter(({ assignment }) => assignment?.repository.key === key);
+  const own = sorted.filter(({ assignment }) => assignment?.repository.key === key);
+  const outdated = own.filter(({ info, assignment }) => assignment?.untended && info.createdAt < asleepAt);
+  const claimants = own.filter((candidate) => !outdated.includes(candidate));
   // A second one gets a marker only when the first was passed over, and the work has then gone on in the second.
   const winner = claimants.findLast(({ assignment }) => assignment?.marked) ?? claimants[0];
 
@@ -48,7 +55,7 @@ export function choose(candidates: Candidate[], key: string, now: number, savedA
 
   const unreadable = rivals.filter((rival) => rival.failure);
   for (const { info, failure, failingSince = now } of unreadable) {
-    const waitMs = info.createdAt < savedAwakeAt ? Number.POSITIVE_INFINITY : failingSince + UNREADABLE_MS - now;
+    const waitMs = info.createdAt < awakeAt ? Number.POSITIVE_INFINITY : failingSince + UNREADABLE_MS - now;
     if (waitMs > 0) return { kind: "unreadable", id: info.id, failure, waitMs };
   }
   const passedOver = unreadable.map(idOf);
@@ -59,7 +66,8 @@ export function choose(candidates: Candidate[], key: string, now: number, savedA
 
   const place = claimants.indexOf(winner);
   const spares = claimants.slice(place + 1).map(idOf);
-  const twins = claimants.slice(0, place).filter((older) => older.assignment?.marked || !isYoung(older));
+  const older = claimants.slice(0, place).filter((other) => other.assignment?.marked || !isYoung(other));
+  const twins = [...outdated, ...older].map((twin) => twin.info);
   const { info, assignment } = winner;
-  return { kind: "found", info, assignment, spares, twins: twins.map((twin) => twin.info), passedOver };
+  return { kind: "found", info, assignment, spares, twins, passedOver };
 }

@@ -1,4 +1,5 @@
 import { MINUTE } from "../clock.ts";
+import { hasCode, UserError } from "../errors.ts";
 import type { Operation, Requests } from "../protocol/messages.ts";
 import type { Backend } from "../sandbox/backend.ts";
 import type { Channels } from "../sandbox/channels.ts";
@@ -24,6 +25,9 @@ export function createCopies({ backend, channels, directory }: Parts) {
     const { id } = await backend.create(creation);
     try {
       return (await channels.peek(id, name, request, SCAN_MS)).reply;
+    } catch (error) {
+      // The copy's end must not be taken for that of the sandbox which the caller is looking after.
+      throw hasCode(error, "gone") ? new UserError("A copy of its checkpoint ended as soon as it started.") : error;
     } finally {
       await directory.destroy(id).catch(() => {});
     }

@@ -4,7 +4,7 @@ import type { Repository } from "../repository.ts";
 import type { Backend, SandboxInfo } from "../sandbox/backend.ts";
 import type { Channels } from "../sandbox/channels.ts";
 import type { Candidate } from "./choose.ts";
-import type { Identity, Markers } from "./marker.ts";
+import type { Assignment, Identity, Markers } from "./marker.ts";
 
 const AT_ONCE = 6;
 /** By this age a live sandbox is in every listing. */
@@ -19,6 +19,8 @@ interface Parts {
   /** Shared with whoever must answer for a sandbox without waiting. */
   identities: Map<string, Identity>;
 }
+
+const isSettled = (assignment: Assignment | undefined) => assignment?.marked && !assignment.untended;
 
 export type Directory = ReturnType<typeof createDirectory>;
 
@@ -41,7 +43,7 @@ export function createDirectory({ backend, channels, markers, clock, identities 
   /** The repository whose one sandbox this is. */
   function heldBy(id: string): Repository | undefined {
     const assignment = identities.get(id)?.assignment;
-    return assignment?.marked && !supersededBy.has(id) ? assignment.repository : undefined;
+    return isSettled(assignment) && !supersededBy.has(id) ? assignment?.repository : undefined;
   }
 
   function remember(identity: Identity): Identity {
@@ -76,8 +78,8 @@ export function createDirectory({ backend, channels, markers, clock, identities 
   async function examine(info: SandboxInfo, isAsked: (key: string) => boolean): Promise<Candidate | undefined> {
     if (info.status === "creating") return { info };
     const known = identities.get(info.id);
-    const unmarked = known?.assignment?.marked === false ? known.assignment.repository.key : undefined;
-    const isOpen = [unmarked, known?.disputed].some((key) => key !== undefined && isAsked(key));
+    const unsettled = isSettled(known?.assignment) ? undefined : known?.assignment?.repository.key;
+    const isOpen = [unsettled, known?.disputed].some((key) => key !== undefined && isAsked(key));
     if (known && !isOpen) return known;
     return read(info.id).catch((failure) => {
       if (hasCode(failure, "gone")) return undefined;
@@ -116,7 +118,7 @@ export function createDirectory({ backend, channels, markers, clock, identities 
     identifyReadable: (live: SandboxInfo[]) => identifyAll(live.filter(({ id }) => !unreadable.has(id))),
     known: (id: string) => identities.get(id),
     /** The repositories of the sandboxes that have been read. */
-    held: () => [...identities.keys()].flatMap((id) => heldBy(id) ?? []),
+    held: () => [...identities.values()].flatMap(({ assignment }) => (assignment?.marked ? assignment.repository : [])),
     async identify(id: string): Promise<Identity> {
       const known = identities.get(id);
       return known && known.assignment?.marked !== false ? known : read(id);

@@ -39,6 +39,8 @@ export interface Assignment {
   options: CreationOptions;
   /** False while only the claim speaks for the sandbox. Nobody works in it until it has its marker. */
   marked: boolean;
+  /** No server has looked after it yet, so it may have been passed over for another. A search settles that. */
+  untended?: boolean | undefined;
   /** The time of the checkpoint that it booted from. */
   checkpointAt?: number | undefined;
   /** The options in the marker that came with that checkpoint, until it has its own. */
@@ -142,7 +144,11 @@ export function createMarkers(secret: string, serverUrl: string, otherSecret?: s
       const checkpointAt = claim?.checkpointAt;
       const markedFor = marker?.sandboxId === info.id ? named(marker.repository) : undefined;
       if (marker && markedFor) {
-        return { info, assignment: { repository: markedFor, options: marker.options, marked: true, checkpointAt } };
+        const { options } = marker;
+        return {
+          info,
+          assignment: { repository: markedFor, options, marked: true, untended: reply.untended, checkpointAt },
+        };
       }
 
       const parsed = v.safeParse(AnyMarker, reply.marker);
@@ -155,7 +161,9 @@ export function createMarkers(secret: string, serverUrl: string, otherSecret?: s
       const repository = claim && isTimely && named(claim.repository);
       if (!claim || !repository) return { info, disputed, unsignedOptions };
 
-      const earlier = checkpointAt && unsigned?.repository === claim.repository ? unsigned.options : undefined;
+      // One that names this very sandbox did not come with the checkpoint: it was spoilt here, after work began.
+      const cameAlong = checkpointAt && !disputed && unsigned?.repository === claim.repository;
+      const earlier = cameAlong ? unsigned.options : undefined;
       const inherited = earlier && (marker ? marker.options : harmless(earlier));
       const networkDropped =
         (earlier?.networkIsolation === "PRIVATE" && !marker && info.network !== "PRIVATE") || undefined;

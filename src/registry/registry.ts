@@ -19,6 +19,7 @@ import { createPatrol } from "./patrol.ts";
 import { createProof } from "./proof.ts";
 import type { CurrentName } from "./renames.ts";
 import type { RegistrySettings } from "./settings.ts";
+import { createSettler } from "./settle.ts";
 import { createSleepers } from "./sleepers.ts";
 
 const DEFAULT_SLEEP_MINUTES = 30;
@@ -85,14 +86,16 @@ export function createRegistry(parts: Parts) {
   const askCopy = createCopies(shared);
   const proof = createProof(askCopy);
   const sleepers = createSleepers({ history, markers, askCopy, serverUrl: settings.rules.serverUrl });
-  const booter = createBooter({ ...shared, settings, forBackend });
-  const locator = createLocator({ ...shared, ...booter, sleepers, settings, sleeps, currentName, forBackend });
-  const patrol = createPatrol({ ...shared, locator, sleepers, rules: settings.rules });
+  const { rules, allowPrivateNetwork } = settings;
+  const { discover, boot } = createBooter({ ...shared, settings, forBackend });
+  const settler = createSettler({ ...shared, boot, sleeps, allowPrivateNetwork, forBackend });
+  const locator = createLocator({ ...shared, settler, discover, sleepers, rules, currentName });
+  const patrol = createPatrol({ ...shared, locator, sleepers, rules });
 
   const registry = {
     locate: locator.locate,
     current: locator.current,
-    discover: booter.discover,
+    discover,
     live: directory.live,
     known: directory.known,
     remember: directory.remember,
@@ -101,7 +104,7 @@ export function createRegistry(parts: Parts) {
     capture: checkpoints.capture,
     /** The idle time after which the server puts this sandbox to sleep. It is 0 if it never does. */
     sleepMinutes,
-    adopt: (id: string, name: string) => adopt({ directory, mark: locator.mark, rules: settings.rules }, id, name),
+    adopt: (id: string, name: string) => adopt({ directory, mark: settler.mark, rules }, id, name),
 
     /**
      * For a sandbox whose disk nobody wants. Its repository's checkpoints go first, or a call that finds it gone would

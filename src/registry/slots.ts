@@ -59,9 +59,17 @@ export function nextName(repository: Repository, occasion: Occasion, newest: Che
   return free ?? checkpointNameOf(repository, "second");
 }
 
-/** When a sandbox that never went to sleep was last saved. One that is older than that may be this very sandbox. */
-export function savedAwakeAt(repository: Repository, all: CheckpointInfo[]): number {
+/** What a repository's newest checkpoint says of the sandbox that it was taken of. A time is 0 if it does not apply. */
+export interface LastSave {
+  /** That sandbox did not then go to sleep, so an unreadable one that is older than this may be it. */
+  awakeAt: number;
+  /** It went to sleep with work, so an untended one that is older than this is not it. */
+  asleepAt: number;
+}
+
+export function lastSaveOf(repository: Repository, all: CheckpointInfo[]): LastSave {
   const [newest] = checkpointsOf(repository, all);
-  const isAwake = newest && !isSpare(newest) && !isAsleepWithWork(newest);
-  return isAwake ? newest.createdAt : 0;
+  if (!newest || isSpare(newest)) return { awakeAt: 0, asleepAt: 0 };
+  const at = newest.createdAt;
+  return isAsleepWithWork(newest) ? { awakeAt: 0, asleepAt: at } : { awakeAt: at, asleepAt: 0 };
 }

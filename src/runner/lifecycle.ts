@@ -8,7 +8,7 @@ import type { Jobs } from "./jobs/jobs.ts";
 import { summarise } from "./jobs/show.ts";
 import { jobIds } from "./jobs/store.ts";
 import { isSealed, setSealed } from "./seal.ts";
-import { endTurn, lastUse, recordUse, takeTurn } from "./sleep/board.ts";
+import { endTurn, isUntended, lastUse, recordUse, takeTurn } from "./sleep/board.ts";
 import { createSleep, forgetSleep } from "./sleep/sleep.ts";
 import { watchForVisitors } from "./sleep/visitors.ts";
 import { HOME, MARKER, markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
@@ -26,7 +26,11 @@ export function createLifecycle({ own, jobs, drain }: Parts): Handlers<keyof Lif
   return {
     ...createSleep({ jobs, drain }),
     ping: () => null,
-    identify: () => ({ marker: readIfThere(MARKER)?.slice(0, 8192) ?? null, claim: own[CLAIM_VARIABLE] ?? null }),
+    identify: () => ({
+      marker: readIfThere(MARKER)?.slice(0, 8192) ?? null,
+      claim: own[CLAIM_VARIABLE] ?? null,
+      untended: isUntended(),
+    }),
     writeMarker(text) {
       replaceFile(MARKER, text);
       markChanged();

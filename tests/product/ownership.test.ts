@@ -89,6 +89,17 @@ test("a marker that a command spoilt is mended before the sandbox sleeps, so its
   expect(world.railway.sandboxes()).toMatchObject([{ input: { resources: { cpu: 2 } } }]);
 });
 
+test("a marker that a command spoilt in a restored sandbox does not make a new server boot it again", async () => {
+  world = await embedWorld();
+  const before = await world.start();
+  const { sandbox } = await before.prepare("acme/shop", "work", { cpu: 2 });
+  await world.pass(31);
+  await before.exec(sandbox, `echo kept >draft; sed -i 's/"cpu": 2/"cpu": 32/' ${MARKER}`);
+  before.crash();
+  expect(await (await world.start()).read(sandbox, "draft")).toBe("kept\n");
+  expect(world.railway.sandboxes()).toMatchObject([{ input: { resources: { cpu: 2 } } }]);
+});
+
 describe("a sandbox that cannot be read", () => {
   test("and is a stranger's holds up a new repository for five minutes, and is never destroyed", async () => {
     world = await embedWorld();
@@ -151,6 +162,25 @@ describe("a sandbox that cannot be read", () => {
     await world.pass(31);
     expect(awake()).toEqual([]);
     expect(await server.read(sandbox, "draft")).toBe("new");
+  });
+
+  test("and turns up once the newer one is asleep does not take its place, nor when it is used by its id", async () => {
+    const { server, sandbox, sandboxId } = await ownUnreadable(0);
+    await server.prepare("acme/shop", "work");
+    await server.write(sandbox, "draft", "new");
+    await world.pass(31);
+    expect(awake()).toEqual([sandboxId]);
+    world.railway.set({ withoutNode: [] });
+    await server.write(sandboxId, "note", "by its id");
+    await world.pass(40);
+    const next = await world.start();
+    await (await registryOf(next)).rescue();
+    await world.pass(40);
+    expect(await next.exec(sandbox, "cat draft")).toMatchObject({
+      body: "new",
+      notice: expect.stringContaining(`also holds this repository (${sandboxId})`),
+    });
+    expect(await next.read(sandboxId, "workspaces/acme/shop/draft")).toBe("old");
   });
 });
 

@@ -185,6 +185,14 @@ describe("the proof of a restore", () => {
     expect(await server.read(sandbox, "draft")).toBe("kept");
   });
 
+  test("does not take the end of its copy for that of the sandbox", async () => {
+    const { server, sandbox, sandboxId } = await withDraft();
+    world.railway.fail("generateShellToken", { error: "Sandbox not found" });
+    await world.pass(31);
+    expect((await server.exec(sandbox, "true")).notice).toContain("copy of its checkpoint ended");
+    expect(awake()).toEqual([sandboxId]);
+  });
+
   test("is not failed by a file that a daemon keeps changing", async () => {
     const { server, sandbox, sandboxId } = await withDraft();
     await server.exec(sandbox, "setsid env -i sh -c 'while :; do echo row >>rows; sleep 0.01; done' >/dev/null 2>&1 &");

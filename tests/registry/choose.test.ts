@@ -46,6 +46,9 @@ test.each([
 });
 
 test("an unreadable sandbox that the last checkpoint could have been taken of is never passed over", () => {
-  expect(choose([unreadable(1, LONG_AGO)], KEY, 10, 5)).toMatchObject({ kind: "unreadable", waitMs: Infinity });
-  expect(choose([unreadable(6, LONG_AGO)], KEY, 10, 5)).toMatchObject({ kind: "none" });
+  expect(choose([unreadable(1, LONG_AGO)], KEY, 10, { awakeAt: 5 })).toMatchObject({
+    kind: "unreadable",
+    waitMs: Infinity,
+  });
+  expect(choose([unreadable(6, LONG_AGO)], KEY, 10, { awakeAt: 5 })).toMatchObject({ kind: "none" });
 });

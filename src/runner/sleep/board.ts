@@ -38,6 +38,7 @@ function othersTurns(): string[] {
   return readdirSync(BOARD).filter((name) => name !== OWN_TURN && isHeld(name));
 }
 
+export const isUntended = () => timeOf("tended") === 0;
 export const endTurn = () => rmSync(`${BOARD}/${OWN_TURN}`, { force: true });
 
 /** Each posts before it looks, so two that ask at once never both get it. */
@@ -45,5 +46,6 @@ export function takeTurn(now: number): boolean {
   post(OWN_TURN, now);
   const isTaken = othersTurns().some((name) => now - timeOf(name) < TURN_MS);
   if (isTaken) endTurn();
+  else post("tended", now);
   return !isTaken;
 }
