@@ -30,8 +30,10 @@ still a result. An error has \`isError\`, and names the cause and the next step.
 ## Handles
 
 \`repository_prepare\` returns a handle such as \`acme/shop#fix/totals\`. Pass it as \`sandbox\`, and relative paths start at
-the worktree. It stays valid across restarts and restores. While the worktree is prepared for another branch, calls with
-it are refused and its work is kept ([branches](branches.md)). The \`sandbox_*\` tools also take a sandbox's id.
+that branch's own worktree ([branches](branches.md)). It stays valid across restarts and restores, whatever other chats
+do. The \`sandbox_*\` tools also take a sandbox's id.
+
+A call that can change a worktree returns a \`step\`, which \`repository_undo\` [takes back](undo.md).
 
 ## Work that takes longer
 

@@ -14,7 +14,7 @@ const MAY_IMPORT = {
   relay: ["protocol"],
   github: [],
   sandbox: ["protocol"],
-  runner: ["protocol", "workspace"],
+  runner: ["protocol"],
   protocol: [],
   proxy: ["mcp"],
 };

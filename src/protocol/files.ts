@@ -21,8 +21,12 @@ export interface FileRequests {
   };
 }
 
+/** Told the absolute paths that are about to change. It may throw, and then nothing does. */
+export type BeforeChange = (paths: string[]) => void;
+
 /** Relative paths start at `cwd`. */
 export type FileOperation<Name extends keyof FileRequests> = (
   request: FileRequests[Name],
   cwd: string,
+  beforeChange?: BeforeChange,
 ) => Report | Promise<Report>;

@@ -1,11 +1,15 @@
 import { Readable } from "node:stream";
-import { messageOf, UserError } from "../errors.ts";
+import { hasCode, messageOf, UserError } from "../errors.ts";
 import { type Frame, INLINE_CHARS } from "./frames.ts";
 import { createOutbox } from "./outbox.ts";
 import { createStreams } from "./streams.ts";
 
 /** More than all windows together, so only a peer that does not read can reach it. */
 const BACKLOG_CHARS = 64 * 1024 * 1024;
+
+const NOTE_CHARS = 2000;
+/** The codes that the other end may give an error. The rest say what only this end can know. */
+const SHARED_CODES = ["pending", "empty"] as const;
 
 /** A call's input or its reply, with bytes that follow as a stream. Whoever gets a body must read or destroy it. */
 export interface Packet {
@@ -24,7 +28,7 @@ export interface Peer {
 }
 
 type Abort = (reason: Error) => void;
-type Message = Partial<Record<"id" | "call" | "value" | "body" | "error" | "note" | "large", unknown>>;
+type Message = Partial<Record<"id" | "call" | "value" | "body" | "error" | "code" | "note" | "large", unknown>>;
 
 interface Waiter {
   resolve(packet: Packet): void;
@@ -92,13 +96,13 @@ export function createPeer({ write, handle, onBroken, limits }: PeerParts): Peer
       ({ value, body }) => post({ id, value }, body),
       (error) => {
         packet.body?.destroy();
-        post({ id, error: messageOf(error) });
+        post({ id, error: messageOf(error), code: SHARED_CODES.find((code) => hasCode(error, code)) });
       },
     );
   }
 
   function dispatch(json: string): void {
-    const { id, call, value, body, error, note, large }: Message = JSON.parse(json);
+    const { id, call, value, body, error, code, note, large }: Message = JSON.parse(json);
     if (typeof large === "number") {
       const source = streams.receive(large);
       assembling = assembling.then(() => assemble(source)).catch(onBroken);
@@ -107,8 +111,14 @@ export function createPeer({ write, handle, onBroken, limits }: PeerParts): Peer
     if (typeof id !== "number") throw new Error("a message with no id");
     const packet = { value, body: typeof body === "number" ? streams.receive(body) : undefined };
     if (typeof call === "string") answer(id, call, packet);
-    else if (typeof note === "string") waiters.get(id)?.onNote?.(note.slice(0, 200));
-    else if (typeof error === "string") take(id)?.reject(new UserError(error));
+    else if (typeof note === "string") waiters.get(id)?.onNote?.(note.slice(0, NOTE_CHARS));
+    else if (typeof error === "string")
+      take(id)?.reject(
+        new UserError(
+          error,
+          SHARED_CODES.find((known) => known === code),
+        ),
+      );
     else if (waiters.has(id)) take(id)?.resolve(packet);
     else packet.body?.destroy();
   }

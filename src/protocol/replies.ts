@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import type { Report } from "../report.ts";
+import { CommitId, Prepared, Unfinished } from "./git.ts";
 import { LIFECYCLE_REPLIES, Nothing, Short } from "./lifecycle.ts";
 import type { Operation } from "./messages.ts";
 
@@ -14,8 +15,6 @@ const ReportReply: v.GenericSchema<unknown, Report> = v.object({
   ),
 });
 
-const GitReply = v.object({ exitCode: v.number(), stdout: v.string(), stderr: v.string() });
-
 const SCHEMAS = {
   ...LIFECYCLE_REPLIES,
   attach: Nothing,
@@ -29,8 +28,14 @@ const SCHEMAS = {
   jobOutput: ReportReply,
   jobControl: ReportReply,
   listJobs: ReportReply,
-  git: GitReply,
-  inspect: GitReply,
+  prepare: Prepared,
+  diff: ReportReply,
+  commit: ReportReply,
+  commitToPush: CommitId,
+  push: ReportReply,
+  pushDefault: Nothing,
+  undo: ReportReply,
+  unfinishedWork: Unfinished,
   unsavedWork: v.array(Short),
 };
 

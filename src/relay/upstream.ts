@@ -1,14 +1,16 @@
 import type { IncomingMessage } from "node:http";
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { messageOf, UserError } from "../errors.ts";
 import type { Repository } from "../repository.ts";
+import { listRefsRequest, offersUnborn, parseHead, type RemoteHead } from "./head.ts";
 import type { GitCall } from "./policy.ts";
 
 /** Git sends keep-alives every few seconds while it packs, but hooks on the server can be quiet for longer. */
 const SILENCE_MS = 120_000;
 const LOOK_MS = 20_000;
 const GLANCE_MS = 3000;
+const ANSWER_CHARS = 64 * 1024;
 const RECENT_MS = 60_000;
 
 interface Exchange {
@@ -21,12 +23,32 @@ export type Upstream = ReturnType<typeof createUpstream>;
 
 /** Git's smart HTTP at the GitHub server, with the credential. On `node:http`, since `fetch` holds a request's body. */
 export function createUpstream(token: string | undefined) {
-  const recent = new Map<string, { branch: string | undefined; at: number }>();
+  const recent = new Map<string, { branch: string; at: number }>();
+  /** The URLs of renamed repositories, by the keys of their former names. */
+  const moved = new Map<string, string>();
   const authorization = token && `Basic ${Buffer.from(`x-access-token:${token}`).toString("base64")}`;
 
-  /** Redirects are not followed, and no text of a refusal is passed on, so the credential has no way back. */
-  async function exchange(call: GitCall, { headers, body, signal }: Exchange): Promise<IncomingMessage> {
-    const { url, host } = call.repository;
+  /** No text of a refusal is passed on, so the credential has no way back. */
+  async function exchange(call: GitCall, parts: Exchange): Promise<IncomingMessage> {
+    const { key, url } = call.repository;
+    let response = await send(call.advertisement ? url : (moved.get(key) ?? url), call, parts);
+    // Git asks for the advertisement first, so that is where a rename shows, or a new repository under the old name.
+    if (call.advertisement) {
+      const newUrl = renamedTo(url, response);
+      moved.delete(key);
+      if (newUrl) {
+        response.destroy();
+        moved.set(key, newUrl);
+        response = await send(newUrl, call, parts);
+      }
+    }
+    if (response.statusCode === 200) return response;
+    response.destroy();
+    throw new UserError(refusal(response.statusCode ?? 0, call, token !== undefined));
+  }
+
+  async function send(url: string, call: GitCall, { headers, body, signal }: Exchange): Promise<IncomingMessage> {
+    const { host } = call.repository;
     const client = url.startsWith("https:") ? process.getBuiltinModule("https") : process.getBuiltinModule("http");
     const request = client.request(`${url}/${call.advertisement ? "info/refs?service=" : ""}git-${call.service}`, {
       method: call.advertisement ? "GET" : "POST",
@@ -34,7 +56,7 @@ export function createUpstream(token: string | undefined) {
       timeout: SILENCE_MS,
       signal,
     });
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    return new Promise<IncomingMessage>((resolve, reject) => {
       request.on("response", resolve).on("error", reject);
       request.on("timeout", () => request.destroy(new Error("no answer")));
       if (body) pipeline(body, request).catch(reject);
@@ -42,20 +64,25 @@ export function createUpstream(token: string | undefined) {
     }).catch((error) => {
       throw new UserError(`${host} could not be reached (${messageOf(error)}). Try again shortly.`);
     });
-    if (response.statusCode === 200) return response;
-    request.destroy();
-    throw new UserError(refusal(response.statusCode ?? 0, call, token !== undefined));
   }
 
-  /** Also proves that the repository exists. An empty one has no default branch. */
-  async function defaultBranch(repository: Repository, withinMs = LOOK_MS): Promise<string | undefined> {
-    const call = { repository, service: "upload-pack", advertisement: true } as const;
-    const response = await exchange(call, { signal: AbortSignal.timeout(withinMs) });
-    const branch = await readDefaultBranch(response).catch(() => {
-      throw new UserError(`${repository.host} broke off its answer. Try again shortly.`);
-    });
+  /** Also proves that the repository exists. */
+  async function defaultBranch(repository: Repository, withinMs = LOOK_MS): Promise<RemoteHead> {
+    const signal = AbortSignal.timeout(withinMs);
+    async function ask(request?: Buffer): Promise<string> {
+      const call = { repository, service: "upload-pack", advertisement: !request } as const;
+      const headers = {
+        "git-protocol": "version=2",
+        ...(request && { "content-type": "application/x-git-upload-pack-request" }),
+      };
+      return readStart(await exchange(call, { headers, body: request && Readable.from(request), signal })).catch(() => {
+        throw new UserError(`${repository.host} broke off its answer. Try again shortly.`);
+      });
+    }
+    const { branch = "main", exists } = parseHead(await ask(listRefsRequest("HEAD", offersUnborn(await ask()))));
+    const isEmpty = !exists && !(await ask(listRefsRequest("refs/heads/", false))).includes("refs/heads/");
     recent.set(repository.key, { branch, at: Date.now() });
-    return branch;
+    return { branch, isEmpty };
   }
 
   return {
@@ -66,20 +93,26 @@ export function createUpstream(token: string | undefined) {
     async recentDefaultBranch(repository: Repository): Promise<string | undefined> {
       const known = recent.get(repository.key);
       if (known && Date.now() - known.at < RECENT_MS) return known.branch;
-      return defaultBranch(repository, GLANCE_MS).catch(() => undefined);
+      return (await defaultBranch(repository, GLANCE_MS).catch(() => undefined))?.branch;
     },
   };
 }
 
-/** The first ref's line carries the capabilities, so the list of refs is not read to its end. */
-async function readDefaultBranch(advertisement: Readable): Promise<string | undefined> {
+/** Only a redirect to a repository on the same server is followed, since the credential goes along. */
+function renamedTo(url: string, { statusCode = 0, headers }: IncomingMessage): string | undefined {
+  const target = statusCode >= 300 && statusCode < 400 ? URL.parse(headers.location ?? "", url) : null;
+  const name = /^\/([\w-]+\/[\w.-]+?)(\.git)?\/info\/refs$/.exec(target?.pathname ?? "")?.[1];
+  return name && target?.origin === new URL(url).origin ? `${target.origin}/${name}.git` : undefined;
+}
+
+/** The start of an answer, which is all of any honest one here. */
+async function readStart(response: Readable): Promise<string> {
   let text = "";
-  for await (const chunk of advertisement.setEncoding("utf8")) {
+  for await (const chunk of response.setEncoding("utf8")) {
     text += chunk;
-    const capabilities = /\0([^\n]*)\n/.exec(text)?.[1];
-    if (capabilities) return /(?:^| )symref=HEAD:refs\/heads\/([^ ]+)/.exec(capabilities)?.[1];
+    if (text.length > ANSWER_CHARS) break;
   }
-  return undefined;
+  return text;
 }
 
 function refusal(status: number, { repository: { key, host }, service }: GitCall, hasToken: boolean): string {

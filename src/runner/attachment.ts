@@ -8,16 +8,17 @@ import { MARKER, replaceFile } from "./state.ts";
 /** Keeps the server's files in place: the marker, git's identity and git's way to the relay. */
 export function createAttachment(askServer: AskServer) {
   let listening: ReturnType<typeof listenForGit> | undefined;
-  let write: (() => string | undefined) | undefined;
+  let write: (() => void) | undefined;
+  let relayFile: string | undefined;
+  let canRelay = false;
 
-  /** Call it before each command, since the last may have removed them. Returns this runner's relay file. */
-  function ensure(): string | undefined {
+  /** Call it before each command, since the last may have removed them. */
+  function ensure(): void {
     try {
-      return write?.();
+      write?.();
     } catch (error) {
       // The command that makes room must still run.
-      if (hasCode(error, "ENOSPC")) return undefined;
-      throw error;
+      if (!hasCode(error, "ENOSPC")) throw error;
     }
   }
 
@@ -25,14 +26,15 @@ export function createAttachment(askServer: AskServer) {
     const { relay, marker } = attachment;
     if (relay) listening ??= listenForGit(askServer);
     const announce = await listening;
+    canRelay = relay !== undefined;
     write = () => {
       if (marker && !existsSync(MARKER)) replaceFile(MARKER, marker);
       configureGit(attachment);
-      return relay && announce?.(relay.patterns);
+      relayFile = relay && announce?.(relay.patterns);
     };
     ensure();
     return null;
   }
 
-  return { attach, ensure };
+  return { attach, ensure, canRelay: () => canRelay, relayFile: () => relayFile };
 }

@@ -1,93 +1,94 @@
-import { UserError } from "../errors.ts";
-import type { Requests } from "../protocol/messages.ts";
-import { unsavedWork } from "../workspace/git/unsaved.ts";
+import { hasCode, UserError } from "../errors.ts";
+import type { Report } from "../report.ts";
 import { createAttachment } from "./attachment.ts";
+import { createChanges } from "./changes.ts";
 import { commandEnvironment, type Environment } from "./environment.ts";
-import { editFile } from "./files/edit.ts";
-import { listFiles } from "./files/list.ts";
-import { applyPatch } from "./files/patch.ts";
-import { resolvePath } from "./files/paths.ts";
-import { readFile } from "./files/read.ts";
-import { search } from "./files/search.ts";
-import { writeFile } from "./files/write.ts";
-import { checkBranch, checkWritable, isSwitching } from "./guard.ts";
+import { explainFailure } from "./failure.ts";
+import { commit } from "./git/commit.ts";
+import { showDiff } from "./git/diff.ts";
+import { createHooks } from "./git/hooks.ts";
+import { listUnfinished, listUnsaved } from "./git/overview.ts";
+import { prepare } from "./git/prepare.ts";
+import { commitToPush, push, pushDefault } from "./git/push.ts";
+import { takeNotices } from "./git/records.ts";
+import { createRepositories } from "./git/repository.ts";
+import { createGit } from "./git/run.ts";
+import { createSettler } from "./git/settle.ts";
+import { createWorktrees, currentName } from "./git/worktrees.ts";
 import type { Context, Handler, Handlers } from "./handlers.ts";
 import { createJobs } from "./jobs/jobs.ts";
-import { findJob } from "./jobs/store.ts";
 import { createLifecycle } from "./lifecycle.ts";
-import { createFileLock } from "./lock.ts";
+import { createLocks } from "./lock.ts";
 import type { AskServer } from "./relay/listener.ts";
-import { runGit } from "./scripts.ts";
 import { HOME, markChanged } from "./state.ts";
+import { createUndo } from "./undo/undo.ts";
 
-const cwdOf = ({ place }: Context) => place?.worktree ?? HOME;
+/** Adds what has happened to the handle's branch since its last call, to the result or the error. */
+function withNotices<Request>(handle: Handler<Request, Report>): Handler<Request, Report> {
+  const take = ({ place }: Context) =>
+    place?.branch === undefined ? "" : takeNotices(currentName(place.branch)).join(" ");
+  return async (request, context) => {
+    try {
+      const report = await handle(request, context);
+      const notice = take(context);
+      return notice ? { ...report, fields: { ...report.fields, notice } } : report;
+    } catch (error) {
+      const notice = !hasCode(error, "pending") && take(context);
+      throw notice ? new UserError(`${explainFailure(error).message}\n\nNotice: ${notice}`) : error;
+    }
+  };
+}
 
 export function createOperations(own: Environment, askServer: AskServer): Handlers {
   const env = commandEnvironment(own);
-  const lock = createFileLock(HOME);
+  const locks = createLocks(HOME);
   const jobs = createJobs(env);
+  const undo = createUndo(locks);
   const attachment = createAttachment(askServer);
+  const gitEnv = () => ({ ...env, SANDBOX_RELAY: attachment.relayFile() });
+  const repositories = createRepositories({ locks, env: gitEnv, canRelay: attachment.canRelay });
+  const settler = createSettler({ locks, jobs, undo });
+  const worktrees = createWorktrees({ locks, repositories, settler, beforeGit: attachment.ensure });
+  const hooks = createHooks({ locks, jobs, worktrees });
+  const changes = createChanges({ locks, jobs, worktrees, undo, beforeCommand: attachment.ensure });
 
-  /** Waits out a branch switch, and otherwise takes no lock. */
-  const guarded =
+  /** Git needs its identity and its way to the relay, which a command may have removed. */
+  const withGit =
     <Request, Reply>(handle: Handler<Request, Reply>): Handler<Request, Reply> =>
-    async (request, context) => {
-      if (isSwitching(context.place)) await lock(context.deadline, () => checkBranch(context.place));
-      else checkBranch(context.place);
+    (request, context) => {
+      attachment.ensure();
       return handle(request, context);
     };
-
-  const reading = <Request, Reply>(read: (request: Request, cwd: string) => Reply | Promise<Reply>) =>
-    guarded((request: Request, context) => read(request, cwdOf(context)));
-
-  const changing =
-    <Request, Reply>(change: (request: Request, cwd: string) => Reply | Promise<Reply>): Handler<Request, Reply> =>
-    (request, context) =>
-      lock(context.deadline, async () => {
-        checkWritable(context.place);
-        const reply = await change(request, cwdOf(context));
-        markChanged();
-        return reply;
-      });
-
-  async function inspect(request: Requests["git"], context: Context, check = checkBranch) {
-    if (!context.place) throw new UserError("This sandbox holds no repository. Call repository_prepare.");
-    return runGit(
-      request,
-      context.place,
-      { lock, jobs, check, env: { ...env, SANDBOX_RELAY: attachment.ensure() } },
-      context,
-    );
-  }
+  const gitAt = async (root: string) => createGit(await repositories.upgrade(root), gitEnv());
+  const pushing = { hooks, worktrees, undo, locks };
 
   return {
-    ...createLifecycle({ own, jobs, drain: (deadline) => lock(deadline, () => {}) }),
+    ...createLifecycle({ own, jobs, drain: worktrees.drain }),
     attach: attachment.attach,
 
-    readFile: reading(readFile),
-    listFiles: reading(listFiles),
-    search: reading(search),
-    writeFile: changing(writeFile),
-    editFile: changing(editFile),
-    applyPatch: changing(applyPatch),
+    readFile: withNotices(changes.readFile),
+    listFiles: withNotices(changes.listFiles),
+    search: withNotices(changes.search),
+    writeFile: withNotices(changes.writeFile),
+    editFile: withNotices(changes.editFile),
+    applyPatch: withNotices(changes.applyPatch),
+    exec: withNotices(changes.exec),
+    jobOutput: changes.jobOutput,
+    jobControl: changes.jobControl,
+    listJobs: changes.listJobs,
 
-    async exec(request, context) {
-      const start = async () => {
-        if (findJob(request.jobId)) return;
-        checkWritable(context.place);
-        attachment.ensure();
-        await jobs.start(request, resolvePath(request.cwd ?? ".", cwdOf(context)));
-        markChanged();
-      };
-      if (!findJob(request.jobId)) await lock(context.deadline, start);
-      return jobs.output(request, context);
-    },
-    jobOutput: guarded(jobs.output),
-    jobControl: guarded((request, context) => jobs.control(request, context).finally(markChanged)),
-    listJobs: guarded(jobs.list),
-
-    inspect,
-    git: (request, context) => inspect(request, context, checkWritable).finally(markChanged),
-    unsavedWork: (worktree, context) => unsavedWork((request) => inspect(request, { ...context, place: { worktree } })),
+    prepare: withGit((request, context) =>
+      prepare(request, context, { repositories, worktrees, settler, undo, locks, jobs }).finally(markChanged),
+    ),
+    diff: withNotices((request, context) => worktrees.read(context, (worktree) => showDiff(request, worktree))),
+    commit: withGit(withNotices((request, context) => commit(request, context, { hooks, worktrees, undo }))),
+    commitToPush: (request, context) => commitToPush(request, context, pushing),
+    push: withGit(withNotices((request, context) => push(request, context, pushing))),
+    pushDefault: withGit((request, context) => pushDefault(request, context, pushing)),
+    undo: withNotices((request, context) =>
+      worktrees.change(context, (worktree) => undo.run(request, worktree).finally(markChanged)),
+    ),
+    unfinishedWork: async (root) => listUnfinished(await gitAt(root), jobs.running()),
+    unsavedWork: async (root) => listUnsaved(await gitAt(root)),
   };
 }

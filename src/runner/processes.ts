@@ -1,5 +1,8 @@
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 
+/** Marks the runner's own helpers, which are nobody's work. */
+export const RUNNER_VARIABLE = "SANDBOX_RUNNER";
+
 export interface Process {
   pid: number;
   cwd: string;
@@ -21,6 +24,8 @@ export const nameOf = ({ pid }: Process) => readProcess(pid, "comm")?.trim() ?? 
 
 /** The job that started it, unless it has cleared its environment. */
 export const jobIdOf = ({ pid }: Process) => /(?:^|\0)SANDBOX_JOB=(\w+)/.exec(readProcess(pid, "environ") ?? "")?.[1];
+
+export const isRunnersOwn = ({ pid }: Process) => readProcess(pid, "environ")?.includes(`${RUNNER_VARIABLE}=`) ?? true;
 
 /** In epoch milliseconds. The kernel counts from its own start, in hundredths of a second. */
 export function startOf({ pid }: Process): number {

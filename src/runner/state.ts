@@ -29,6 +29,12 @@ export function readIfThere(path: string): string | null {
   }
 }
 
+/** A file that this program wrote. One that a crash cut short counts as missing. */
+export function readJson<Value>(path: string): Value | undefined {
+  const text = readIfThere(path);
+  return text?.endsWith("}\n") ? JSON.parse(text) : undefined;
+}
+
 /** Nothing, for a folder that is not there. */
 export function namesIn(folder: string): string[] {
   try {
@@ -54,10 +60,12 @@ export function ensureFile(path: string, text: string): boolean {
   return isStale;
 }
 
-export function isDiskFull(): boolean {
-  const { bavail, bsize } = statfsSync(STATE_DIR);
-  return bavail * bsize < 256 * 1024;
+export function freeBytes(): number {
+  const { bavail, bsize } = statfsSync(HOME);
+  return bavail * bsize;
 }
+
+export const isDiskFull = () => freeBytes() < 256 * 1024;
 
 /** The time of this empty file is the disk's version. Jobs set it too, when they end. */
 export function markChanged(): void {

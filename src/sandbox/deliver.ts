@@ -7,13 +7,18 @@ const ATTEMPTS = 3;
 export const LEAST_MS = 3000;
 
 const LOOK_FIRST = "Read the file to see whether it changed before you repeat the call.";
+const REPEAT = "The work is safe: repeat the call, which picks up where this one ended.";
 
 /** The operations that change something, and what to do when nobody knows whether they did. */
 const CHANGES: Partial<Record<Operation, string>> = {
   writeFile: LOOK_FIRST,
   editFile: LOOK_FIRST,
   applyPatch: LOOK_FIRST,
-  git: "The work is safe: repeat the call, which picks up where this one ended.",
+  prepare: REPEAT,
+  commit: REPEAT,
+  push: REPEAT,
+  pushDefault: REPEAT,
+  undo: REPEAT,
   jobControl: "Call sandbox_job_output to see whether it took effect.",
   exec: "Before you run the command again, call sandbox_job_output with no jobId to see whether it started.",
 };

@@ -1,6 +1,6 @@
-import { randomInt } from "node:crypto";
 import * as v from "valibot";
 import { UserError } from "../errors.ts";
+import { newJobId } from "../protocol/jobs.ts";
 import {
   DEFAULT_WAIT_SECONDS,
   described,
@@ -19,9 +19,6 @@ const SERVICE_WAIT_SECONDS = 3;
 
 const Cursor = v.optional(described(wholeNumber(0), "From an earlier result, to get only what is new"));
 const VariableName = v.pipe(v.string(), v.regex(/^[A-Za-z_]\w*$/, "is not a variable's name"));
-
-/** Begins with the time, so that ids sort by age. */
-const newJobId = () => Date.now().toString(36) + randomInt(36 ** 4, 36 ** 5).toString(36);
 
 const exec = defineTool({
   name: "sandbox_exec",

@@ -44,8 +44,10 @@ function start(work: Work, caller: Call, earlier: Report | undefined): Task {
 }
 
 function isStale({ unseen, overtaken }: Task, slow: Slow): boolean {
-  if (!unseen || (slow === "collect" && unseen.report)) return false;
-  return Boolean(overtaken) || Date.now() - unseen.at > RECENT_MS || (slow === "rerun" && unseen.report !== undefined);
+  if (!unseen) return false;
+  const isOld = Date.now() - unseen.at > RECENT_MS;
+  if (slow === "collect") return isOld && !unseen.report;
+  return Boolean(overtaken) || isOld || (slow === "rerun" && unseen.report !== undefined);
 }
 
 export type Pending = ReturnType<typeof createPending>;

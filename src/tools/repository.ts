@@ -1,26 +1,44 @@
 import * as v from "valibot";
-import { commitChanges } from "../workspace/git/commit.ts";
-import { showDiff } from "../workspace/git/diff.ts";
+import { UserError } from "../errors.ts";
 import { prepare } from "../workspace/prepare.ts";
 import { push } from "../workspace/push.ts";
-import { CREATION_OPTIONS, described, Flag, HandleRef, NonEmpty, RepositoryRef, Word } from "./arguments.ts";
+import {
+  CREATION_OPTIONS,
+  described,
+  Flag,
+  HandleRef,
+  NonEmpty,
+  RepositoryRef,
+  Word,
+  wholeNumber,
+} from "./arguments.ts";
 import { defineTool } from "./services.ts";
+
+const Paths = v.optional(
+  v.pipe(v.array(NonEmpty), v.nonEmpty("is empty. Name files or folders, or leave it out for all")),
+);
+const Message = v.pipe(
+  NonEmpty,
+  v.check((text) => text.trim() !== "", "is empty. Say what the change does"),
+);
 
 const prepareTool = defineTool({
   name: "repository_prepare",
   description:
-    "Start here. Find or create the repository's persistent sandbox, fetch, and switch to a branch (one for each " +
-    "issue), creating it if need be. Uncommitted work on the branch it leaves is shelved, and comes back with that " +
-    "branch. Returns the handle that other tools take as sandbox. Size and network options apply only to a new sandbox.",
+    "Start here. Find or create the repository's persistent sandbox, fetch, and give a branch (one for each issue, " +
+    "created if need be) a worktree of its own. Returns the handle that other tools take as sandbox, and lists other " +
+    "branches with unfinished work. Size and network options apply only to a new sandbox.",
   effect: "overwrite",
   openWorld: true,
   slow: "recent",
+  isIrreversible: ({ discardChanges = false }) => discardChanges,
   input: {
     repository: RepositoryRef,
-    branch: v.optional(described(Word, "Default: the current branch")),
+    branch: v.optional(described(Word, "Default: the default branch")),
     base: v.optional(described(Word, "Where a new branch starts. Default: the default branch")),
-    discardChanges: v.optional(described(v.boolean(), "Reset to the remote branch, keeping a rescue ref")),
-    stopJobs: v.optional(described(v.boolean(), "Stop jobs that would block the switch")),
+    mergeBase: v.optional(described(v.boolean(), "Merge the base into the branch, and show any conflicts")),
+    discardChanges: v.optional(described(v.boolean(), "Reset branch to the remote one, or else to its base")),
+    stopJobs: v.optional(described(v.boolean(), "Stop the branch's running jobs first")),
     ...CREATION_OPTIONS,
   },
   run: (input, services, call) => prepare(input, services, call.progress),
@@ -33,12 +51,26 @@ const diffTool = defineTool({
   effect: "read",
   slow: "rerun",
   input: { sandbox: HandleRef, against: v.optional(v.picklist(["HEAD", "base"])), path: v.optional(Word) },
-  async run({ sandbox, ...options }, { workspaces }) {
-    const {
-      workspace,
-      handle: { branch },
-    } = await workspaces.openBranch(sandbox);
-    return showDiff((request) => workspace.call("inspect", request), { branch, ...options });
+  async run({ sandbox, ...request }, { workspaces }) {
+    const { workspace } = await workspaces.openBranch(sandbox);
+    return workspace.call("diff", request);
+  },
+});
+
+const undoTool = defineTool({
+  name: "repository_undo",
+  description:
+    "Put the worktree's files, or only paths, back as they were before a step: each command and edit returns its " +
+    "step. Commits stay. With no step, list recent steps and what each changed.",
+  effect: "overwrite",
+  slow: "collect",
+  input: { sandbox: HandleRef, step: v.optional(wholeNumber(1)), paths: Paths },
+  async run({ sandbox, ...request }, { workspaces }) {
+    if (request.paths && request.step === undefined) {
+      throw new UserError("paths needs step. Leave both out to list the recent steps, and what each changed.");
+    }
+    const { workspace } = await workspaces.openBranch(sandbox);
+    return workspace.call("undo", request);
   },
 });
 
@@ -47,13 +79,10 @@ const commitTool = defineTool({
   description: "Commit all changes, or only paths. Hooks run. Concludes a merge once its conflicts are edited away.",
   effect: "add",
   slow: "recent",
-  input: { sandbox: HandleRef, message: NonEmpty, paths: v.optional(v.array(NonEmpty)) },
-  async run({ sandbox, ...options }, { workspaces }) {
-    const {
-      workspace,
-      handle: { branch },
-    } = await workspaces.openBranch(sandbox);
-    return commitChanges((request) => workspace.call("git", request), { branch, ...options });
+  input: { sandbox: HandleRef, message: Message, paths: Paths },
+  async run({ sandbox, ...request }, { workspaces }) {
+    const { workspace } = await workspaces.openBranch(sandbox);
+    return workspace.call("commit", request);
   },
 });
 
@@ -69,4 +98,4 @@ const pushTool = defineTool({
   run: ({ sandbox, force = false }, services) => push(sandbox, force, services),
 });
 
-export const repositoryTools = [prepareTool, diffTool, commitTool, pushTool];
+export const repositoryTools = [prepareTool, diffTool, undoTool, commitTool, pushTool];

@@ -7,7 +7,8 @@ import { defineTool } from "./services.ts";
 
 const list = defineTool({
   name: "sandbox_list",
-  description: "List live sandboxes, with their age and repository, and checkpoints.",
+  description:
+    "List live sandboxes with their repositories and unfinished branches, sleeping repositories, and checkpoints.",
   effect: "read",
   input: {},
   run: (_input, services) => listSandboxes(services),
@@ -48,7 +49,7 @@ const checkpoint = defineTool({
 const remove = defineTool({
   name: "sandbox_destroy",
   description:
-    "Destroy a sandbox and its disk. Refuses while its repository has uncommitted, shelved or unpushed work, " +
+    "Destroy a sandbox and its disk, with every branch's worktree. Refuses while any work exists only there, " +
     "unless discardWork. Keep a repository's sandbox for the next issue.",
   effect: "overwrite",
   slow: "recent",

@@ -102,7 +102,7 @@ export function serveTool<Services>(tool: Tool<Services>, serving: Serving<Servi
     };
     const key = slow && name + JSON.stringify(all);
     if (tool.effect !== "read") pending.onChange(key);
-    if (slow && key) return pending.run(key, slow, call, work);
+    if (slow && key) return pending.run(key, tool.isIrreversible?.(all) ? "collect" : slow, call, work);
     return byDeadline(work(call, serving.answerMs), Date.now() + serving.answerMs + GRACE_MS, tooLate);
   }
 

@@ -11,7 +11,7 @@ export type Effect = "read" | "add" | "overwrite";
 
 /**
  * What a repeated call gets when the work succeeded while nobody was waiting:
- * - `collect`: that result, since doing the work again would make a second of something.
+ * - `collect`: that result, since doing the work again would make a second of something, or destroy what came since.
  * - `recent`: that result while nothing can have outdated it, and otherwise the work anew.
  * - `rerun`: the work anew, which is harmless.
  */
@@ -35,6 +35,8 @@ export interface Tool<Services, Entries extends v.ObjectEntries = v.ObjectEntrie
   openWorld?: boolean;
   /** For work that can outlast the deadline: it goes on, the call answers `pending`, and the same call joins it. */
   slow?: Slow;
+  /** Whether this input makes the work one that must not be done again unasked, so that it is `collect`. */
+  isIrreversible?(input: Input<Entries>): boolean;
   input: Entries;
   run(input: Input<Entries>, services: Services, call: ToolCall): Promise<Report>;
 }

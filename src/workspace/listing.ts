@@ -1,12 +1,17 @@
 import { byDeadline } from "../deadline.ts";
+import type { Unfinished } from "../protocol/git.ts";
 import { CHECKPOINT_PREFIX, type Identity } from "../registry/marker.ts";
 import type { Registry } from "../registry/registry.ts";
+import { repositoryOfCheckpoint } from "../registry/renames.ts";
 import { type Report, showDuration } from "../report.ts";
-import { isAllowed, type RepositoryRules } from "../repository.ts";
+import { isAllowed, type Repository, type RepositoryRules, worktreeOf } from "../repository.ts";
 import type { Backend, CheckpointInfo, SandboxInfo } from "../sandbox/backend.ts";
+import type { Channels } from "../sandbox/channels.ts";
+import { showHandle } from "./handle.ts";
 
 interface Parts {
-  registry: Pick<Registry, "live" | "known" | "identifyReadable">;
+  registry: Pick<Registry, "live" | "known" | "current" | "identifyReadable">;
+  channels: Pick<Channels, "peek">;
   backend: Pick<Backend, "checkpoints">;
   settings: { rules: RepositoryRules };
   billed: boolean;
@@ -14,6 +19,8 @@ interface Parts {
 
 /** A listing names the repositories that it can learn in this time. */
 const IDENTIFY_MS = 10_000;
+
+const SHOWN_BRANCHES = 15;
 
 export function showNetwork({ network, previewUrls }: SandboxInfo): Report["fields"] {
   return {
@@ -26,13 +33,38 @@ export function showNetwork({ network, previewUrls }: SandboxInfo): Report["fiel
   };
 }
 
-export async function listSandboxes({ registry, backend, settings, billed }: Parts): Promise<Report> {
+/** A line for each branch, with its handle. */
+export function showUnfinished(repository: Repository, branches: Unfinished): string[] {
+  const shown = branches
+    .slice(0, SHOWN_BRANCHES)
+    .map(({ branch, work }) => `- ${showHandle({ repository, branch })}: ${work}`);
+  const more =
+    branches.length > SHOWN_BRANCHES
+      ? [`- and ${branches.length - SHOWN_BRANCHES} more, which \`git branch\` shows`]
+      : [];
+  return [...shown.map((line) => line.replace(/\s+/g, " ")), ...more];
+}
+
+/** A look is not a use, so it does not keep the sandbox awake. */
+async function unfinishedIn(channels: Parts["channels"], id: string, repository: Repository): Promise<string[]> {
+  const asked = channels.peek(id, "unfinishedWork", worktreeOf(repository)).catch(() => undefined);
+  const answer = await byDeadline(asked, Date.now() + IDENTIFY_MS, () => undefined);
+  return answer ? showUnfinished(repository, answer.reply) : ["- its branches could not be read just now"];
+}
+
+export async function listSandboxes({ registry, channels, backend, settings, billed }: Parts): Promise<Report> {
   const [live, checkpoints] = await Promise.all([registry.live(), backend.checkpoints()]);
   await byDeadline(registry.identifyReadable(live), Date.now() + IDENTIFY_MS, () => []);
-  const lines = [
-    ...live.map((info) => describeSandbox(settings.rules, info, registry.known(info.id))),
-    ...checkpoints.map(describeCheckpoint),
-  ];
+  const held = live.map(({ id }) => registry.known(id)?.assignment?.repository);
+  const describe = async (info: SandboxInfo, repository: Repository | undefined) => {
+    const isOpen =
+      repository && isAllowed(repository, settings.rules) && registry.current(repository)?.info.id === info.id;
+    const work = isOpen ? await unfinishedIn(channels, info.id, repository) : [];
+    return [describeSandbox(settings.rules, info, registry.known(info.id)), ...work];
+  };
+  const sandboxes = await Promise.all(live.map((info, index) => describe(info, held[index])));
+  const awake = new Set(held.map((repository) => repository?.key));
+  const lines = [...sandboxes.flat(), ...checkpoints.map((one) => describeCheckpoint(settings.rules, one, awake))];
   const billing =
     live.length > 0 && billed ? "Railway bills each live sandbox, in use or not, until it ends." : undefined;
   return {
@@ -55,7 +87,15 @@ function describeSandbox(rules: RepositoryRules, info: SandboxInfo, identity: Id
   return `sandbox ${info.id}: ${facts.filter(Boolean).join(", ")}`;
 }
 
-function describeCheckpoint({ name, createdAt }: CheckpointInfo): string {
-  const automatic = name.startsWith(CHECKPOINT_PREFIX) ? ", automatic (repository_prepare restores it)" : "";
-  return `checkpoint ${name}: age ${showDuration(Date.now() - createdAt)}${automatic}`;
+function describeCheckpoint(
+  rules: RepositoryRules,
+  checkpoint: CheckpointInfo,
+  awake: Set<string | undefined>,
+): string {
+  const { name, createdAt } = checkpoint;
+  const line = `checkpoint ${name}: age ${showDuration(Date.now() - createdAt)}`;
+  if (!name.startsWith(CHECKPOINT_PREFIX)) return line;
+  const repository = repositoryOfCheckpoint(checkpoint, rules.serverUrl);
+  const isAsleep = repository && !awake.has(repository.key) && isAllowed(repository, rules);
+  return `${line}, automatic${isAsleep ? `. ${repository.key} is asleep, and any call for it wakes it` : " (repository_prepare restores it)"}`;
 }

@@ -1,15 +1,17 @@
-import { hasCode } from "../errors.ts";
+import { hasCode, UserError } from "../errors.ts";
+import type { GitRequests } from "../protocol/git.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { RegistrySettings } from "../registry/settings.ts";
 import type { Upstream } from "../relay/upstream.ts";
-import type { Report } from "../report.ts";
-import { allowedRepository, parseBranch, withoutRemote, worktreeOf } from "../repository.ts";
+import { BODY_CHARS, clip, type Report } from "../report.ts";
+import { allowedRepository, parseBranch, withoutRemote } from "../repository.ts";
 import type { CreationOptions } from "../sandbox/backend.ts";
 import { checkHonoured, checkNetwork } from "../sandbox/options.ts";
-import { prepareWorktree } from "./git/prepare.ts";
 import { showHandle } from "./handle.ts";
-import { showNetwork } from "./listing.ts";
+import { showNetwork, showUnfinished } from "./listing.ts";
 import type { Workspaces } from "./workspaces.ts";
+
+const NOTES_CHARS = 14_000;
 
 interface Parts {
   workspaces: Workspaces;
@@ -18,12 +20,14 @@ interface Parts {
   settings: Pick<RegistrySettings, "rules" | "allowPrivateNetwork">;
 }
 
-export interface PrepareRequest extends CreationOptions {
+export interface PrepareRequest extends CreationOptions, Omit<GitRequests["prepare"], "defaultBranch"> {
   repository: string;
-  branch?: string | undefined;
-  base?: string | undefined;
-  discardChanges?: boolean | undefined;
-  stopJobs?: boolean | undefined;
+}
+
+/** A handle names its branch, unlike `acme/shop#12`, which is an issue. */
+function branchIn({ repository, branch }: PrepareRequest): string | undefined {
+  const named = branch ? withoutRemote(branch) : /^[^:#]+#(?!\d+\s*$)(.+)/.exec(repository)?.[1];
+  return named ? parseBranch(named) : undefined;
 }
 
 export async function prepare(
@@ -32,40 +36,46 @@ export async function prepare(
   progress: (step: string) => void,
 ): Promise<Report> {
   const { workspaces, registry, upstream, settings } = parts;
-  const { repository: name, branch: typedBranch, base: typedBase, discardChanges, stopJobs, ...options } = request;
-  const repository = allowedRepository(name, settings.rules);
-  // A handle names its branch, unlike `acme/shop#12`, which is an issue.
-  const named = typedBranch ? withoutRemote(typedBranch) : /^[^:#]+#(?!\d+\s*$)(.+)/.exec(name)?.[1];
-  const branch = named ? parseBranch(named) : undefined;
+  const { repository: name, branch: _, base: typedBase, discardChanges, mergeBase, stopJobs, ...options } = request;
+  const asked = allowedRepository(name, settings.rules);
+  const branch = branchIn(request);
   const base = typedBase ? parseBranch(typedBase) : undefined;
+  if (discardChanges && !branch) {
+    throw new UserError("discardChanges needs branch, so that it cannot discard another chat's work. Name the branch.");
+  }
   checkNetwork(options, settings.allowPrivateNetwork);
-  const { url, onGitHub } = repository;
-  const worktree = worktreeOf(repository);
   // The server itself contacts no other host. There, the sandbox's first fetch is the check.
-  const check = async () => onGitHub && upstream.defaultBranch(repository);
+  const check = async () => asked.onGitHub && upstream.defaultBranch(asked);
 
   progress("Finding or starting the sandbox");
-  const workspace = await workspaces.openRepository(repository, undefined, { options, check });
+  const workspace = await workspaces.openRepository(asked, undefined, { options, check });
   checkHonoured(options, workspace.located.options, workspace.located.info);
   progress("Fetching");
-  const defaultBranch = onGitHub ? await upstream.recentDefaultBranch(repository) : undefined;
-  const plan = { url, canRelay: onGitHub, defaultBranch, branch, base, discardChanges, stopJobs };
-  const prepared = await prepareWorktree((git) => workspace.call("git", git), plan).catch(async (error) => {
+  const { repository } = workspace.located;
+  const defaultBranch = repository.onGitHub ? await upstream.recentDefaultBranch(repository) : undefined;
+  const plan = { branch, base, defaultBranch, discardChanges, mergeBase, stopJobs };
+  const prepared = await workspace.call("prepare", plan).catch(async (error) => {
     if (workspace.located.fresh && hasCode(error, "empty")) await registry.destroy(workspace.id);
     throw error;
   });
+
   const { info, fresh } = workspace.located;
+  const ready = parseBranch(prepared.branch);
+  const others = showUnfinished(repository, prepared.others);
+  const list =
+    others.length > 0 ? ["Other branches with unfinished work, which may be another chat's:", ...others] : [];
   return {
     fields: {
       status: "ready",
-      sandbox: showHandle({ repository, branch: prepared.branch }),
+      sandbox: showHandle({ repository, branch: ready }),
       sandboxId: info.id,
-      worktree,
-      ...prepared.report.fields,
+      worktree: prepared.worktree,
+      branch: ready,
+      step: prepared.step,
       reused: !fresh,
       ...showNetwork(info),
       idleTimeoutMinutes: info.idleTimeoutMinutes || undefined,
     },
-    body: prepared.report.body,
+    body: clip([clip(prepared.notes, NOTES_CHARS), ...list, prepared.project].join("\n"), BODY_CHARS),
   };
 }

@@ -7,7 +7,7 @@ import type { Registry } from "../registry/registry.ts";
 import { type Repository, type RepositoryRules, worktreeOf } from "../repository.ts";
 import type { Channels } from "../sandbox/channels.ts";
 import { LEAST_MS } from "../sandbox/deliver.ts";
-import { type Handle, parseSandboxRef } from "./handle.ts";
+import { parseSandboxRef } from "./handle.ts";
 
 /** The tool call that workspaces are opened for. */
 export interface Caller {
@@ -70,7 +70,8 @@ export function createWorkspaces({ registry, channels, rules }: Parts, caller: C
   ): Promise<RepositoryWorkspace> {
     const find = () => inTime(registry.locate(repository, newSandbox));
     let located = (newSandbox ? undefined : registry.current(repository)) ?? (await find());
-    const here = () => at(located.info.id, { worktree: worktreeOf(located.repository), branch });
+    const here = () =>
+      at(located.info.id, { root: worktreeOf(located.repository), url: located.repository.url, branch });
     return {
       get id() {
         return located.info.id;
@@ -103,9 +104,10 @@ export function createWorkspaces({ registry, channels, rules }: Parts, caller: C
     },
 
     /** For a tool that takes only a handle. */
-    async openBranch(ref: string): Promise<{ workspace: RepositoryWorkspace; handle: Handle }> {
+    async openBranch(ref: string): Promise<{ workspace: RepositoryWorkspace; branch: string }> {
       const handle = parseSandboxRef(ref, rules);
-      if ("repository" in handle) return { workspace: await openRepository(handle.repository, handle.branch), handle };
+      if ("repository" in handle)
+        return { workspace: await openRepository(handle.repository, handle.branch), branch: handle.branch };
       throw new UserError(
         "This tool takes the handle that repository_prepare returns, like acme/shop#main, not an id.",
       );

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { git } from "../support/github/git.ts";
 import { BACKENDS, startWorld } from "../support/world.ts";
@@ -20,67 +21,44 @@ describe.each(BACKENDS)("branches on the %s backend", (backend) => {
   });
   afterAll(() => world.close());
 
-  test("a commit, an edit, a new file and an ignored one are all there on return, and the next branch is clean", async () => {
+  test("a commit, an edit, a new file and an ignored one stay with their branch, and the next branch is clean", async () => {
     const repository = newRepository();
     const { sandbox: a } = await server.prepare(repository, "a");
     await server.write(a, "committed", "1");
     await commit(a);
     await shell(a, "echo edited >README.md; echo new >added; echo secret >.env");
-    const { sandbox: b } = await server.prepare(repository, "b");
+    const { sandbox: b } = await (await world.start()).prepare(repository, "b");
     expect(await shell(b, "git status --short; ls added committed 2>/dev/null")).toBe("(no output)");
-    await server.prepare(repository, "a");
     expect(await shell(a, "git log -1 --format='%s %an %ae'; cat README.md added .env")).toBe(
       'Work A "B" C abc@example.com\nedited\nnew\nsecret\n',
     );
   });
 
-  test("another chat's handle is refused, and does nothing", async () => {
-    const repository = newRepository();
-    const { sandbox: mine } = await server.prepare(repository, "mine");
-    const { sandbox: theirs } = await (await world.start()).prepare(repository, "theirs");
-    const calls = {
-      sandbox_write_file: { path: "stray", content: "" },
-      sandbox_exec: { command: "touch stray" },
-      sandbox_read_file: { path: "README.md" },
-      repository_commit: { message: "m" },
-      repository_push: {},
-    };
-    for (const [name, args] of Object.entries(calls)) {
-      expect(await server.refusal(name, { sandbox: mine, ...args })).toMatch(/branch theirs.*is safe.*ask the user/);
-    }
-    expect(await shell(theirs, "git status --short")).toBe("(no output)");
-  });
-
-  test("writes that race a switch on another replica land on their own branch or are refused", async () => {
+  test("writes that race a takeover on another replica all land on their own branch", async () => {
     const repository = newRepository();
     const other = await world.start();
-    const { sandbox } = await server.prepare(repository, "a");
-    await other.prepare(repository, "a");
-    const switching = other.prepare(repository, "b");
-    const written = [];
-    while (
-      !(await server.attempt("sandbox_write_file", { sandbox, path: `w/${written.length}`, content: "x" })).isError
-    )
-      written.push(1);
-    expect(await shell((await switching).sandbox, "git status --short")).toBe("(no output)");
-    await server.prepare(repository, "a");
-    expect(await shell(sandbox, "ls w 2>/dev/null | wc -l")).toBe(`${written.length}\n`);
+    for (const [round, headStart] of [0, 60, 120, 180].entries()) {
+      const { sandbox } = await server.prepare(repository, `old-${round}`);
+      await server.call("repository_push", { sandbox });
+      onRemote(repository, "branch", "-D", `old-${round}`);
+      const preparing = other.prepare(repository, `new-${round}`);
+      await sleep(headStart);
+      for (const name of ["1", "2", "3"]) await server.write(sandbox, `w/${name}`, name);
+      expect(await shell((await preparing).sandbox, "git status --short")).toBe("(no output)");
+      expect(await shell(sandbox, "git branch --show-current; cat w/*")).toBe(`old-${round}\n123`);
+    }
   });
 
-  test("a job in the worktree blocks a switch until stopJobs, and a service does not", async () => {
-    const repository = newRepository();
-    const { sandbox, sandboxId, worktree } = await server.prepare(repository, "a");
-    const service = await server.exec(sandbox, "sleep 900", { service: true, waitSeconds: 0 });
-    const job = await server.exec(sandboxId, `cd ${worktree} && sleep 900`, { waitSeconds: 0.5 });
-    expect((await server.prepare(repository, "a")).status).toBe("ready");
-    expect(await server.refusal("repository_prepare", { repository, branch: "b" })).toMatch(
-      new RegExp(`(?=.*stopJobs)(?=.*${job.jobId})`, "s"),
-    );
-    const next = await server.prepare(repository, "b", { stopJobs: true });
-    expect(next.body).toContain(service.jobId);
-    const status = async ({ jobId }) =>
-      (await server.call("sandbox_job_output", { sandbox: next.sandbox, jobId, waitSeconds: 0 })).status;
-    expect([await status(job), await status(service)]).toEqual(["stopped", "running"]);
+  test("a public submodule that is named by its ssh address is cloned", async () => {
+    const lib = newRepository({ private: false });
+    const modules = `[submodule "lib"]\n\tpath = lib\n\turl = git@127.0.0.1:${lib}.git\n`;
+    const repository = newRepository({
+      files: { ".gitmodules": modules, lib: { submodule: onRemote(lib, "rev-parse", "main") } },
+    });
+    // The fake GitHub is on loopback, which an isolated local sandbox cannot reach.
+    const open = await world.start({ ALLOW_PRIVATE_NETWORK: "true" });
+    const { sandbox } = await open.prepare(repository, "a", backend === "local" ? { networkIsolation: "PRIVATE" } : {});
+    expect((await open.exec(sandbox, "git -C lib fetch && ls lib/src")).body).toBe("cart.js\n");
   });
 
   test("a branch's name is only a name, and a new branch has no upstream", async () => {
@@ -97,7 +75,7 @@ describe.each(BACKENDS)("branches on the %s backend", (backend) => {
     const repository = newRepository();
     expect((await server.prepare(repository, "origin/main")).branch).toBe("main");
     expect((await server.prepare(`${repository}#fix/12`)).branch).toBe("fix/12");
-    expect((await server.prepare(`${repository}#13`, "")).branch).toBe("fix/12");
+    expect((await server.prepare(`${repository}#13`, "")).branch).toBe("main");
   });
 
   test("a push with no commits of its own says so", async () => {
@@ -164,8 +142,7 @@ describe.each(BACKENDS)("branches on the %s backend", (backend) => {
     const { sandbox: a, sandboxId } = await server.prepare(repository, "a");
     await server.write(a, "draft", "x");
     await server.prepare(repository, "b");
-    expect(await server.refusal("sandbox_destroy", { sandbox: sandboxId })).toMatch(/shelved.*discardWork/is);
-    await server.prepare(repository, "a");
+    expect(await server.refusal("sandbox_destroy", { sandbox: sandboxId })).toMatch(/on a: uncommitted.*discardWork/is);
     await commit(a);
     expect(await server.refusal("sandbox_destroy", { sandbox: a })).toMatch(/push/);
     await server.call("repository_push", { sandbox: a });
@@ -191,7 +168,10 @@ describe.each(BACKENDS)("branches on the %s backend", (backend) => {
     const fresh = await world.start();
     for (const copy of copies) {
       expect(await fresh.read(copy.sandbox, `${worktree}/draft`)).toBe("kept");
-      expect((await fresh.exec(copy.sandbox, "git fetch", { cwd: worktree })).exitCode).not.toBe("0");
+      expect(await fresh.exec(copy.sandbox, "git fetch", { cwd: worktree })).toMatchObject({
+        exitCode: "128",
+        body: expect.stringContaining("is a copy, and has no GitHub access"),
+      });
     }
     await server.call("sandbox_destroy", { sandbox: sandboxId, discardWork: true });
     expect(await fresh.prepare(repository, "a")).toMatchObject({ reused: "false" });

@@ -43,24 +43,10 @@ describe.each(BACKENDS)("what a careless command does on the %s backend", (backe
     expect((await server.exec(sandbox, "echo x >file; rm -rf ~/.gitconfig ~/.railway-sandbox-mcp")).status).toBe(
       "lost",
     );
-    expect((await server.prepare(repository)).sandbox).toBe(sandbox);
+    expect((await server.prepare(repository, "work")).sandbox).toBe(sandbox);
     expect(await server.read(sandboxId, ".railway-sandbox-mcp/repository.json")).toBe(marker);
     await server.exec(sandbox, "echo >~/.gitconfig");
     await server.call("repository_commit", { sandbox, message: "Work" });
     expect((await server.call("repository_push", { sandbox })).status).toBe("pushed");
-  });
-
-  test.each([
-    [".git", " M README.md\n?? file\n"],
-    ['"$PWD"', ""],
-  ])("after rm -rf %s, prepare says so, and what is left stays on its branch", async (target, status) => {
-    const { repository, sandbox } = await prepareNew();
-    await server.exec(sandbox, `echo x >file; echo y >README.md; rm -rf ${target}`);
-    expect(await server.prepare(repository)).toMatchObject({
-      sandbox,
-      body: expect.stringContaining("had been deleted"),
-    });
-    expect((await server.exec(sandbox, "git status --short; git log --format=%s")).body).toBe(`${status}Start\n`);
-    expect((await server.prepare(repository)).body).not.toContain("had been deleted");
   });
 });

@@ -38,8 +38,8 @@ describe.each([
     ({ tools } = JSON.parse(text).result);
   });
 
-  test("has 22 tools in 19,000 bytes, with sandbox_list first", () => {
-    expect(new Set(tools.map(({ name }) => name)).size).toBe(22);
+  test("has 23 tools in 19,000 bytes, with sandbox_list first", () => {
+    expect(new Set(tools.map(({ name }) => name)).size).toBe(23);
     expect(tools[0].name).toBe("sandbox_list");
     expect(Buffer.byteLength(text)).toBeLessThanOrEqual(19_000);
   });
@@ -68,7 +68,7 @@ describe.each([
     const inspector = join(ROOT, "node_modules/.bin/mcp-inspector");
     const { code, stdout, stderr } = await startProgram(process.execPath, [inspector, ...args], { env }).ended;
     expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
-    expect(JSON.parse(stdout).tools).toHaveLength(22);
+    expect(JSON.parse(stdout).tools).toHaveLength(23);
   });
 });
 

@@ -12,7 +12,7 @@ const DIFF_LINES = 200;
 const REST = "Read the file for the rest";
 
 /** Each edit sees the result of the one before it. */
-export const editFile: FileOperation<"editFile"> = async ({ path, edits }, cwd) => {
+export const editFile: FileOperation<"editFile"> = async ({ path, edits }, cwd, beforeChange) => {
   const pace = createPace("Nothing was changed. Send fewer edits at a time.");
   const target = realPath(resolvePath(path, cwd));
   const file = loadText(target);
@@ -30,7 +30,7 @@ export const editFile: FileOperation<"editFile"> = async ({ path, edits }, cwd) 
   if (text === file.text) {
     return { fields: { replacements: 0 }, body: "The edits change nothing. They never change line endings." };
   }
-  await store(new Map([[target, contentOf({ ...file, text })]]), pace);
+  await store(new Map([[target, contentOf({ ...file, text })]]), pace, beforeChange);
   return { fields: { replacements }, body: clip(diff, DIFF_CHARS, REST) };
 };
 

@@ -12,7 +12,7 @@ import { contentOf, loadText, type TextFile, withoutBom } from "./text.ts";
 /** What the sections so far have made of each path, which later ones see. `undefined` is a deleted file. */
 type Plan = Map<string, TextFile | undefined>;
 
-export const applyPatch: FileOperation<"applyPatch"> = async ({ patch }, cwd) => {
+export const applyPatch: FileOperation<"applyPatch"> = async ({ patch }, cwd, beforeChange) => {
   const pace = createPace("Nothing was changed. Send the patch in smaller parts.");
   const plan: Plan = new Map();
   const summary: string[] = [];
@@ -21,7 +21,7 @@ export const applyPatch: FileOperation<"applyPatch"> = async ({ patch }, cwd) =>
     await pace();
   }
   const changes = [...plan].filter(([path, file]) => file || isOnDisk(path));
-  await store(new Map(changes.map(([path, file]) => [path, file && contentOf(file)])), pace);
+  await store(new Map(changes.map(([path, file]) => [path, file && contentOf(file)])), pace, beforeChange);
   return { fields: { files: changes.length }, body: clip(summary.join("\n"), BODY_CHARS, "All were applied") };
 };
 

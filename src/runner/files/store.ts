@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
+import type { BeforeChange } from "../../protocol/files.ts";
+import { gitDirOf } from "../git/layout.ts";
 import type { Pace } from "./pace.ts";
 import { isOnDisk } from "./paths.ts";
 
@@ -15,7 +17,12 @@ export interface NewContent {
  * Makes every change or none; `undefined` deletes. Symlinks in the paths are already followed. All content is on disk
  * before the first rename, so a full disk stops the work while the old files are still in place.
  */
-export async function store(changes: Map<string, NewContent | undefined>, pace: Pace): Promise<void> {
+export async function store(
+  changes: Map<string, NewContent | undefined>,
+  pace: Pace,
+  beforeChange?: BeforeChange,
+): Promise<void> {
+  beforeChange?.([...changes.keys()]);
   const undo: (() => void)[] = [];
   const backups: string[] = [];
   try {
@@ -75,14 +82,14 @@ function makeFolder(folder: string, undo: (() => void)[]): void {
   undo.push(() => fs.rmdirSync(folder));
 }
 
-/** In a repository this is in .git, so that no commit takes it: not one made meanwhile, nor one after a crash. */
+/** In a repository this is in its git folder, so that no commit takes it: not one made meanwhile, nor one after a crash. */
 function spareName(path: string): string {
   const name = `.${randomUUID()}.tmp`;
   const { dev, mode } = fs.statSync(dirname(path));
   // A rename cannot cross file systems, and a set-group-id folder gives its group only to files made in it.
   for (let folder = dirname(path); folder !== "/" && !(mode & 0o2000); folder = dirname(folder)) {
-    const git = fs.statSync(join(folder, ".git"), { throwIfNoEntry: false });
-    if (git?.isDirectory() && git.dev === dev) return join(folder, ".git", name);
+    const gitDir = gitDirOf(folder);
+    if (gitDir && fs.statSync(gitDir).dev === dev) return join(gitDir, name);
   }
   return join(dirname(path), name);
 }

@@ -4,12 +4,20 @@ import { createPace } from "./pace.ts";
 import { realPath, resolvePath, statFile } from "./paths.ts";
 import { store } from "./store.ts";
 
-export const writeFile: FileOperation<"writeFile"> = async ({ path, content, encoding, executable }, cwd) => {
+export const writeFile: FileOperation<"writeFile"> = async (
+  { path, content, encoding, executable },
+  cwd,
+  beforeChange,
+) => {
   if (path.endsWith("/")) throw new UserError(`${path} ends in a slash, so it names a directory. Add a file name.`);
   const data = encoding === "base64" ? decodeBase64(content) : Buffer.from(content);
   const file = resolvePath(path, cwd);
   const like = statFile(file);
-  await store(new Map([[realPath(file), { data, like, executable }]]), createPace("Nothing was written. Try again."));
+  await store(
+    new Map([[realPath(file), { data, like, executable }]]),
+    createPace("Nothing was written. Try again."),
+    beforeChange,
+  );
   return { fields: { bytes: data.length }, body: `${like ? "Replaced" : "Created"} ${file}` };
 };
 

@@ -2,13 +2,15 @@
 import { readdirSync, rmSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, UserError } from "../../errors.ts";
-import { listProcesses, nameOf, startOf } from "../processes.ts";
+import { isRunnersOwn, listProcesses, nameOf, type Process, startOf } from "../processes.ts";
 import { type GitWorktree, listWorktrees } from "./layout.ts";
 import { isWithin } from "./paths.ts";
 
 const WAIT_MS = 5000;
 /** A file's time and a process's start come from different clocks. */
 const SLACK_MS = 500;
+
+const isGit = (it: Process) => nameOf(it).startsWith("git");
 
 function locksIn(folder: string, deep: boolean): string[] {
   try {
@@ -27,12 +29,10 @@ function locksIn(folder: string, deep: boolean): string[] {
 export function removeIfStale(lock: string, folders: string[]): boolean {
   const before = statSync(lock, { throwIfNoEntry: false });
   if (!before) return true;
-  const gits = listProcesses().filter(
-    (it) => folders.some((folder) => isWithin(it.cwd, folder)) && /^git/.test(nameOf(it)),
-  );
-  if (gits.some((git) => startOf(git) < before.ctimeMs + SLACK_MS)) return false;
+  const gits = listProcesses().filter((it) => folders.some((folder) => isWithin(it.cwd, folder)) && isGit(it));
+  if (gits.some((git) => startOf(git) < before.mtimeMs + SLACK_MS)) return false;
   const now = statSync(lock, { throwIfNoEntry: false });
-  if (now && now.ctimeMs !== before.ctimeMs) return false;
+  if (now && now.mtimeMs !== before.mtimeMs) return false;
   rmSync(lock, { force: true });
   return true;
 }
@@ -58,4 +58,12 @@ export async function clearOwnLocks({ path, gitDir }: GitWorktree): Promise<void
     }
     await sleep(25);
   }
+}
+
+/** A git that a killed runner left behind goes on by itself. Its work is not redone until it has had time to end. */
+export async function outlastOrphans(worktree: GitWorktree): Promise<void> {
+  const isOrphan = (it: Process) => isWithin(it.cwd, worktree.path) && isGit(it) && isRunnersOwn(it);
+  for (const giveUpAt = Date.now() + WAIT_MS; listProcesses().some(isOrphan) && Date.now() < giveUpAt; )
+    await sleep(25);
+  await clearOwnLocks(worktree);
 }

@@ -6,6 +6,7 @@ import { clip } from "../../report.ts";
 import type { Environment } from "../environment.ts";
 import { DISK_FULL } from "../failure.ts";
 import { plainText } from "../jobs/output.ts";
+import { RUNNER_VARIABLE } from "../processes.ts";
 import type { RawPath } from "./paths.ts";
 
 export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -19,6 +20,8 @@ const SETTINGS = [
   "core.packedRefsTimeout=3000",
   "core.quotePath=false",
 ].flatMap((setting) => ["-c", setting]);
+/** A look at a worktree must not lock its index, which a command there may want. */
+const USUAL = { GIT_OPTIONAL_LOCKS: "0", [RUNNER_VARIABLE]: "1" };
 const NO_HOOKS = ["-c", "core.hooksPath=/dev/null"];
 
 export interface GitOptions {
@@ -38,6 +41,7 @@ export interface GitResult {
 /** Git in one folder, which must be the top of a worktree. Arguments never pass through a shell. */
 export interface Git {
   cwd: string;
+  variables: Environment;
   /** Git in another folder, or with more variables. */
   at(cwd: string, variables?: Environment): Git;
   attempt(args: string[], options?: GitOptions): Promise<GitResult>;
@@ -51,10 +55,9 @@ export interface Git {
 }
 
 export function createGit(cwd: string, variables: Environment): Git {
-  // Without the ceiling, a folder that has lost its .git would be taken for part of the repository around it.
-  const env = { ...variables, GIT_CEILING_DIRECTORIES: dirname(cwd), GIT_OPTIONAL_LOCKS: "0", LANGUAGE: "en" };
-
   async function attempt(args: string[], { input, mostBytes = Infinity, hooks }: GitOptions = {}): Promise<GitResult> {
+    // Without the ceiling, a folder that has lost its .git would be taken for part of the repository around it.
+    const env = { ...USUAL, ...variables, GIT_CEILING_DIRECTORIES: dirname(cwd), LANGUAGE: "en" };
     const all = [...SETTINGS, ...(hooks ? [] : NO_HOOKS), ...args];
     const child = spawn("git", all, { cwd, env, timeout: LONGEST_MS, killSignal: "SIGKILL" });
     const chunks: Buffer[] = [];
@@ -84,6 +87,7 @@ export function createGit(cwd: string, variables: Environment): Git {
   const textOf = (bytes: Buffer) => bytes.toString().replace(/\n$/, "");
   return {
     cwd,
+    variables,
     at: (folder, more) => createGit(folder, { ...variables, ...more }),
     attempt,
     text: async (args, options) => textOf(await output(args, options)),

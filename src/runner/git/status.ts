@@ -66,6 +66,10 @@ export async function readStatus(git: Git, paths: string[] = []): Promise<Status
   return parseStatus(await git.records(["status", ...format, ...what, "--", ...paths.map(literal)]));
 }
 
+/** The same, for the holder of the worktree's lock. It refreshes the index, which makes later looks quick. */
+export const refreshStatus = (git: Git, paths: string[] = []) =>
+  readStatus(git.at(git.cwd, { GIT_OPTIONAL_LOCKS: "1" }), paths);
+
 export interface TreeChange {
   path: RawPath;
   /** Git's modes, such as 100644. `000000` is a path that is not there, and `160000` a submodule. */

@@ -2,7 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { existsSync, statSync, watch, writeFileSync } from "node:fs";
 import { timeLeft } from "../../deadline.ts";
 import { UserError } from "../../errors.ts";
-import type { JobRequests } from "../../protocol/messages.ts";
+import type { JobRequests } from "../../protocol/jobs.ts";
 import type { Report } from "../../report.ts";
 import type { Environment } from "../environment.ts";
 import type { Caller } from "../handlers.ts";
@@ -10,7 +10,7 @@ import { readIfThere, replaceFile } from "../state.ts";
 import { lastLine } from "./output.ts";
 import { sendInput, signalJob, startJob, sweepJob } from "./process.ts";
 import { showJob, showJobs, summarise } from "./show.ts";
-import { findJob, type Job, jobIds, logSize, prune, stateOf, trackRunning } from "./store.ts";
+import { findJob, type Job, jobIds, logSize, type Origin, prune, stateOf, trackRunning } from "./store.ts";
 
 const MAX_RUNNING = 64;
 const LISTED = 20;
@@ -76,13 +76,15 @@ export function createJobs(env: Environment) {
   }
 
   return {
-    /** The running jobs that are not services: those that keep a sandbox awake and block a switch or a destroy. */
+    running,
+    /** The running jobs that are not services: those that keep a sandbox awake and block a discard or a destroy. */
     working: () => running().filter((job) => !job.service),
     services: () => running().filter((job) => job.service),
+    get,
+    wait,
     stop,
 
-    /** Call it under the file lock, which makes the check for an id and the start one step among all runners. */
-    async start(request: JobRequests["exec"], cwd: string): Promise<void> {
+    checkStart(cwd: string): void {
       if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
         throw new UserError(`cwd ${cwd} is not a directory. Create it first, or leave cwd out.`);
       }
@@ -91,13 +93,19 @@ export function createJobs(env: Environment) {
           `${MAX_RUNNING} jobs are running, the most allowed. List them with sandbox_job_output, and stop some.`,
         );
       }
-      const { job, child } = await startJob(request, cwd, env);
+    },
+
+    /** Call it under a `files` lock, which makes the check for an id and the start one step among all runners. */
+    async start(request: JobRequests["exec"], origin: Origin, onEnd?: () => void): Promise<Job> {
+      const { job, child } = await startJob(request, origin, env);
       const isDue = started++ % PRUNE_EVERY === 0;
       children.set(job.id, child.setMaxListeners(0));
       child.once("exit", () => {
         children.delete(job.id);
+        onEnd?.();
         if (isDue || logSize(job.log) > PRUNE_AFTER_LOG_BYTES) pruneSoon();
       });
+      return job;
     },
 
     async output({ jobId, cursor, waitSeconds }: JobRequests["jobOutput"], caller: Caller): Promise<Report> {
@@ -129,9 +137,12 @@ export function createJobs(env: Environment) {
       return isIgnored ? { ...report, body: "(no new output; the input did not end with a newline)" } : report;
     },
 
-    list(): Report {
+    list(branch: string | undefined): Report {
       const ids = new Set([...running().map((job) => job.id), ...jobIds().slice(0, LISTED)]);
-      return showJobs([...ids].flatMap((id) => findJob(id) ?? []));
+      return showJobs(
+        [...ids].flatMap((id) => findJob(id) ?? []),
+        branch,
+      );
     },
 
     /** A lost job is put down to the first restore that finds it. */

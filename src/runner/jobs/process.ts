@@ -3,11 +3,11 @@ import { once } from "node:events";
 import { closeSync, constants, mkdirSync, openSync, symlinkSync, writeFileSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, UserError } from "../../errors.ts";
-import type { JobRequests } from "../../protocol/messages.ts";
+import type { JobRequests } from "../../protocol/jobs.ts";
 import { shellWord } from "../../shell.ts";
 import type { Environment } from "../environment.ts";
 import { CHANGED, isDiskFull } from "../state.ts";
-import { type Job, jobAt, LOG_BYTES, removeJob, stateOf } from "./store.ts";
+import { type Job, jobAt, LOG_BYTES, type Origin, removeJob, stateOf } from "./store.ts";
 import wrapper from "./wrapper.sh";
 
 const DEFAULT_TIMEOUT_SECONDS = 1800;
@@ -30,11 +30,12 @@ function spawnWrapper(job: Job, cwd: string, env: Environment, stdio: (number | 
 
 export async function startJob(
   request: JobRequests["exec"],
-  cwd: string,
+  origin: Origin,
   env: Environment,
 ): Promise<{ job: Job; child: ChildProcess }> {
   const { jobId, command, stdin, service = false, interactive = false } = request;
-  const record = { command: command.slice(0, 200), cwd, service, interactive, startedAt: Date.now() };
+  const { cwd } = origin;
+  const record = { ...origin, command: command.slice(0, 200), service, interactive, startedAt: Date.now() };
   const job = jobAt(jobId, record);
   const opened: number[] = [];
   const open = (name: string, flags: string) => {

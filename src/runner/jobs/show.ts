@@ -15,6 +15,7 @@ export function showJob(job: Job, cursor = 0): Report {
       status: shownStatus(state),
       exitCode: state.exitCode,
       jobId: job.id,
+      step: job.step,
       cursor: output.cursor,
       log: output.cut ? job.log : undefined,
       note: explain(job, state),
@@ -41,14 +42,17 @@ function explain(job: Job, { status }: JobState): string | undefined {
 }
 
 export function summarise(job: Job): string {
-  return `${job.id}${job.service ? " (service)" : ""}: ${job.command.replace(/\s+/g, " ").slice(0, 120)}`;
+  const what = job.hooks ?? job.command.replace(/\s+/g, " ").slice(0, 120);
+  return `${job.id}${job.service ? " (service)" : ""}: ${what}`;
 }
 
-export function showJobs(jobs: Job[]): Report {
+/** Jobs of other branches than `own` are marked, since they may be another chat's. */
+export function showJobs(jobs: Job[], own: string | undefined): Report {
   const lines = jobs.map((job) => {
     const state = stateOf(job);
     const outcome = state.status === "exited" ? `exited ${state.exitCode}` : shownStatus(state);
-    return `${summarise(job)} [${outcome}, started ${showDuration(Date.now() - job.startedAt)} ago]`;
+    const whose = job.branch === undefined || job.branch === own ? "" : `, on the branch ${job.branch}`;
+    return `${summarise(job)} [${outcome}, started ${showDuration(Date.now() - job.startedAt)} ago${whose}]`;
   });
   return { fields: { jobs: jobs.length }, body: lines.join("\n") || "(no jobs)" };
 }

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { STATE_DIR } from "../../protocol/messages.ts";
-import { readIfThere } from "../state.ts";
+import { readIfThere, readJson } from "../state.ts";
 
 const JOBS_DIR = `${STATE_DIR}/jobs`;
 export const LOG_BYTES = 1024 ** 3;
@@ -10,10 +10,21 @@ const KEPT_LOG_BYTES = 2 * LOG_BYTES;
 /** A wrapper writes its pid within milliseconds. One that has not after this long never ran. */
 const START_MS = 10_000;
 
-export interface JobRecord {
+/** Where a job runs, and for whom. */
+export interface Origin {
+  cwd: string;
+  /** The branch in whose worktree it is an undo step, and that step. */
+  branch?: string | undefined;
+  step?: number | undefined;
+  /** Whether it may write in worktrees that are not its branch's. */
+  reachesOut?: boolean | undefined;
+  /** For a git command that the runner started so that its hooks can run: what to call it. */
+  hooks?: string | undefined;
+}
+
+export interface JobRecord extends Origin {
   /** The start of the command, for listings. */
   command: string;
-  cwd: string;
   service: boolean;
   interactive: boolean;
   startedAt: number;
@@ -39,9 +50,9 @@ export function jobAt(id: string, record: JobRecord): Job {
 }
 
 export function findJob(id: string): Job | undefined {
-  const text = /^[a-z0-9]+$/.test(id) ? readIfThere(`${JOBS_DIR}/${id}/job.json`) : null;
   // A record that a crash cut short belongs to a job that never started.
-  return text?.endsWith("}\n") ? jobAt(id, JSON.parse(text)) : undefined;
+  const record = /^[a-z0-9]+$/.test(id) && readJson<JobRecord>(`${JOBS_DIR}/${id}/job.json`);
+  return record ? jobAt(id, record) : undefined;
 }
 
 /** Newest first: an id begins with its time. */

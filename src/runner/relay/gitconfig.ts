@@ -7,13 +7,15 @@ const CONFIG = `${STATE_DIR}/gitconfig`;
 const HELPER = `${STATE_DIR}/git-remote-relay`;
 const GLOBAL_CONFIG = "/root/.gitconfig";
 
+const NO_RELAY =
+  "This sandbox is a copy, and has no GitHub access. To fetch or push, use the handle that repository_prepare returns.";
+
 const quoted = (value: string) => `"${value.replace(/[\\"]/g, "\\$&").replace(/\n/g, "\\n")}"`;
 
 function configFor({ author, relay }: Attachment): string {
   const lines = ["[user]", `name = ${quoted(author.name)}`, `email = ${quoted(author.email)}`];
-  if (relay) {
-    lines.push("[alias]", `remote-relay = !bash ${HELPER}`, '[protocol "relay"]', "allow = always");
-  }
+  const helperCommand = relay ? `!bash ${HELPER}` : `!echo '${NO_RELAY}' >&2 && false`;
+  lines.push("[alias]", `remote-relay = ${quoted(helperCommand)}`, '[protocol "relay"]', "allow = always");
   if (relay && relay.patterns.length > 1) {
     // Dependencies are named in any letter case and over ssh, so every URL of the server goes to the helper, which
     // sorts them. The longest match wins, which leaves origin's URL as it is.

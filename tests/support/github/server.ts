@@ -58,7 +58,7 @@ export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fine
     now: () => Date.now() + skew,
     time: () => new Date(hub.now()).toISOString().replace(/\.\d+/, ""),
   };
-  /** Each is `{ method, path, headers, status }`. The path includes the query. */
+  /** Each is `{ method, path, headers, status, bytes }`, the last being those of the answer. The path includes the query. */
   const requests = [];
   const servers = [];
 
@@ -66,6 +66,9 @@ export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fine
     const server = createServer((request, response) => {
       const record = { method: request.method, path: request.url, headers: request.headers, status: undefined };
       requests.push(record);
+      const { socket } = request;
+      const sent = socket.bytesWritten;
+      response.on("close", () => Object.assign(record, { bytes: socket.bytesWritten - sent }));
       response.on("finish", () => Object.assign(record, { status: response.statusCode }));
       serve({ request, response, hub, url: new URL(request.url, hub.serverUrl) });
     });
@@ -78,7 +81,13 @@ export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fine
   hub.serverUrl = await listen((call) => {
     const [, fullName, endpoint] = GIT_PATH.exec(call.url.pathname) ?? [];
     if (!endpoint) return serveRest({ ...call, routes });
-    serveGit({ ...call, repository: hub.repositories.get(fullName.toLowerCase()), endpoint, token });
+    const repository = hub.repositories.get(fullName.toLowerCase());
+    if (repository?.redirectsGit && repository.fullName.toLowerCase() !== fullName.toLowerCase()) {
+      return call.response
+        .writeHead(301, { location: `${hub.serverUrl}/${repository.fullName}.git/${endpoint}${call.url.search}` })
+        .end();
+    }
+    serveGit({ ...call, repository, endpoint, token });
   });
   hub.apiUrl = `${hub.serverUrl}/api/v3`;
 
@@ -97,7 +106,8 @@ export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fine
 
   /**
    * Returns the first commit's sha. Other settings: `private`, `ci` (a shell command, run in a checkout of each commit
-   * whose checks are asked for), `mergeMethods`, `mergeQueue`, `requireReview` and `requireUpToDate`.
+   * whose checks are asked for), `mergeMethods`, `mergeQueue`, `requireReview`, `requireUpToDate` and
+   * `redirectsGit` (git gets a 301 under a former name, and otherwise is just served).
    */
   function addRepository(fullName, { fixture, files, defaultBranch = "main", empty, forkOf, ...settings } = {}) {
     const gitDir = mkdtempSync(join(hub.root, "repository-"));

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { GIT_ENV } from "./git.ts";
+import { GIT_ENV, resolve, tryGit } from "./git.ts";
 
 export const GIT_PATH = /^\/([^/]+\/[^/]+?)(?:\.git)?\/(info\/refs|git-upload-pack|git-receive-pack)$/i;
 
@@ -41,7 +41,17 @@ export function serveGit({ request, response, url, repository, endpoint, token }
     backend.stdin.destroy();
     backend.stdout.destroy();
   });
+  if (endpoint === "git-receive-pack") backend.stdout.on("end", () => adoptFirstBranch(repository));
   relayCgi(backend.stdout, response);
+}
+
+/** The first branch that an empty repository gets becomes its default. */
+function adoptFirstBranch(repository) {
+  const { gitDir } = repository;
+  const first = !resolve(gitDir, "HEAD") && tryGit(gitDir, ["branch", "--format=%(refname:short)"])?.split("\n")[0];
+  if (!first) return;
+  tryGit(gitDir, ["symbolic-ref", "HEAD", `refs/heads/${first}`]);
+  repository.defaultBranch = first;
 }
 
 function relayCgi(output, response) {

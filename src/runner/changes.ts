@@ -1,0 +1,131 @@
+// The calls that read and change a sandbox's files. With a handle they work in its worktree, and a change is a step.
+import { hasCode } from "../errors.ts";
+import type { FileOperation, FileRequests } from "../protocol/files.ts";
+import type { JobRequests } from "../protocol/jobs.ts";
+import type { Report } from "../report.ts";
+import { editFile } from "./files/edit.ts";
+import { listFiles } from "./files/list.ts";
+import { applyPatch } from "./files/patch.ts";
+import { resolvePath } from "./files/paths.ts";
+import { readFile } from "./files/read.ts";
+import { search } from "./files/search.ts";
+import { writeFile } from "./files/write.ts";
+import type { Worktree } from "./git/worktree.ts";
+import { checkOwnPaths, OUTSIDE, type Worktrees } from "./git/worktrees.ts";
+import type { Context, Handlers } from "./handlers.ts";
+import type { Jobs } from "./jobs/jobs.ts";
+import { findJob } from "./jobs/store.ts";
+import type { Locks } from "./lock.ts";
+import { checkUnsealed } from "./seal.ts";
+import { HOME, markChanged } from "./state.ts";
+import { allStores, touchStale } from "./undo/store.ts";
+import type { Undo } from "./undo/undo.ts";
+
+interface Parts {
+  locks: Locks;
+  jobs: Jobs;
+  worktrees: Worktrees;
+  undo: Undo;
+  /** Puts the server's files back, which the last command may have removed. */
+  beforeCommand(): void;
+}
+
+const hasHandle = ({ place }: Context) => place?.branch !== undefined;
+const withStep = (report: Report, step: number | undefined) => ({ ...report, fields: { ...report.fields, step } });
+
+/** Whether a command names a place where other worktrees are, whose snapshots it could then outdate. */
+function mayReachOthers({ command, cwd = "" }: JobRequests["exec"], { path }: Worktree): boolean {
+  const text = `${cwd} ${command}`.replaceAll(`${path}/`, "");
+  return /(^|[\s"'=])\.\.([\s"'/;&]|$)|workspaces/.test(text);
+}
+
+export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof JobRequests> {
+  const { locks, jobs, worktrees, undo } = parts;
+
+  /** A call by the sandbox's id starts at the home folder, and belongs to the worktree that its `path` is in, if any. */
+  async function change<Result>(
+    context: Context,
+    path: string,
+    work: (cwd: string, worktree?: Worktree) => Promise<Result>,
+  ) {
+    const marked = (cwd: string, worktree?: Worktree) => work(cwd, worktree).finally(markChanged);
+    if (hasHandle(context)) return worktrees.change(context, (worktree) => marked(worktree.path, worktree));
+    const holder = worktrees.holding(resolvePath(path, HOME));
+    const done = holder && (await worktrees.lock(holder, context.deadline, () => marked(HOME, holder)));
+    if (done) return done.result;
+    return locks.holdBy(`files ${OUTSIDE}`, context.deadline, () => {
+      checkUnsealed();
+      return marked(HOME).finally(() => allStores().forEach(touchStale));
+    });
+  }
+
+  const reading =
+    <Name extends keyof FileRequests>(read: FileOperation<Name>) =>
+    (request: FileRequests[Name], context: Context) =>
+      hasHandle(context) ? worktrees.read(context, ({ path }) => read(request, path)) : read(request, HOME);
+
+  const changing =
+    <Name extends "writeFile" | "editFile" | "applyPatch">(tool: string, operation: FileOperation<Name>) =>
+    (request: FileRequests[Name], context: Context) =>
+      change(context, "path" in request ? request.path : ".", async (cwd, worktree) => {
+        if (!worktree) return operation(request, cwd);
+        let step: number | undefined;
+        const attempt = async () =>
+          operation(request, cwd, (paths) => {
+            checkOwnPaths(worktree, paths);
+            step = undo.beginEdit(worktree, tool, paths);
+          });
+        const report = await attempt().catch(async (error) => {
+          if (!hasCode(error, "ENOSPC") && !hasCode(error, "EDQUOT")) throw error;
+          await undo.makeRoom(worktree, 0);
+          return attempt();
+        });
+        return withStep(report, step);
+      });
+
+  function start(request: JobRequests["exec"], context: Context): Promise<void> {
+    return change(context, request.cwd ?? ".", async (home, worktree) => {
+      if (findJob(request.jobId)) return;
+      const cwd = resolvePath(request.cwd ?? ".", home);
+      if (worktree) checkOwnPaths(worktree, [cwd]);
+      jobs.checkStart(cwd);
+      parts.beforeCommand();
+      const step = worktree && (await undo.begin(worktree, `exec: ${request.command.slice(0, 200)}`, context.deadline));
+      const reachesOut = !worktree || mayReachOthers(request, worktree);
+      await jobs.start(
+        request,
+        { cwd, branch: worktree?.branch, step, reachesOut },
+        () => worktree && undo.snapshotSoon(worktree),
+      );
+      if (reachesOut) allStores().forEach(touchStale);
+    });
+  }
+
+  return {
+    readFile: reading<"readFile">(readFile),
+    listFiles: reading<"listFiles">(listFiles),
+    search: reading<"search">(search),
+    writeFile: changing<"writeFile">("write", writeFile),
+    editFile: changing<"editFile">("edit", editFile),
+    applyPatch: changing<"applyPatch">("patch", applyPatch),
+
+    async exec(request, context) {
+      if (!findJob(request.jobId)) await start(request, context);
+      return jobs.output(request, context);
+    },
+    jobOutput: jobs.output,
+    listJobs: (_request, { place }) => jobs.list(place?.branch),
+
+    /** Input to a shell can do what a command can, so it is a step. */
+    async jobControl(request, context) {
+      const { branch } = jobs.get(request.jobId);
+      const isStep = request.input && branch !== undefined && branch === context.place?.branch;
+      const what = `input: ${request.input?.slice(0, 200)}`;
+      const step = isStep
+        ? await worktrees.change(context, (worktree) => undo.begin(worktree, what, context.deadline))
+        : undefined;
+      const report = await jobs.control(request, context).finally(markChanged);
+      return step ? withStep(report, step) : report;
+    },
+  };
+}

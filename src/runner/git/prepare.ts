@@ -1,0 +1,186 @@
+import { UserError } from "../../errors.ts";
+import type { GitRequests, Prepared } from "../../protocol/git.ts";
+import { clip } from "../../report.ts";
+import type { Context } from "../handlers.ts";
+import type { Jobs } from "../jobs/jobs.ts";
+import { summarise } from "../jobs/show.ts";
+import { jobsIn } from "../jobs/whereabouts.ts";
+import type { Locks } from "../lock.ts";
+import { checkUnsealed } from "../seal.ts";
+import type { Undo } from "../undo/undo.ts";
+import { describeStray, requireBranch } from "./branch.ts";
+import { showConflicts } from "./conflicts.ts";
+import { followDefault } from "./default.ts";
+import { describeBase, describeProject, describeRemote, type Position } from "./describe.ts";
+import { describeOperation, readHead } from "./head.ts";
+import { distance, findWithdrawn, isMerged } from "./history.ts";
+import { clearOwnLocks } from "./locks.ts";
+import { listUnfinished } from "./overview.ts";
+import { markUsed, readRecord, takeNotices, updateRecord } from "./records.ts";
+import { aheadRef, type BranchRefs, localRef, pushedRef, readRefs, remoteRef, resolveBase, setRefs } from "./refs.ts";
+import type { Repositories } from "./repository.ts";
+import { type Git, isAncestor } from "./run.ts";
+import type { Settler } from "./settle.ts";
+import { countChanges, readStatus } from "./status.ts";
+import { advance, discard, mergeBase, type Update } from "./update.ts";
+import type { Worktree } from "./worktree.ts";
+import { currentName, type Worktrees } from "./worktrees.ts";
+
+type Request = GitRequests["prepare"];
+
+interface Parts {
+  repositories: Repositories;
+  worktrees: Worktrees;
+  settler: Settler;
+  undo: Undo;
+  locks: Locks;
+  jobs: Jobs;
+}
+
+const refsOf = async ({ repository, branch }: Worktree) => (await readRefs(repository.git)).of(branch);
+
+/** Puts a clean worktree back on its branch, and takes in what the remote has gained, where nothing is in the way. */
+async function catchUp(worktree: Worktree, parts: Parts): Promise<(Update | undefined)[]> {
+  const { git, gitDir, branch } = worktree;
+  const { tip, remote, base } = await refsOf(worktree);
+  const updates: (Update | undefined)[] = [];
+  if (readHead(gitDir).operation) return updates;
+  if (tip && readHead(gitDir).branch !== branch && countChanges(await readStatus(git)) === 0) {
+    updates.push(await advance(worktree, tip, `back to ${branch}`, parts));
+  }
+  const newer = tip ? remote : (remote ?? base.commit);
+  if (!newer || newer === tip || readHead(gitDir).branch !== branch) return updates;
+  if (tip && !(await isAncestor(git, tip, newer))) return updates;
+  const forward = await advance(worktree, newer, "fast-forward", parts);
+  return [
+    ...updates,
+    forward && { ...forward, notes: [`Fast-forwarded to ${remote ? `origin/${branch}` : "the base"}.`] },
+  ];
+}
+
+/** Makes the changes that were asked for, or that are due. Those that were asked for are never left waiting on a job. */
+async function update(worktree: Worktree, request: Request, context: Context, parts: Parts): Promise<Update[]> {
+  const { jobs, locks, worktrees, undo } = parts;
+  const { branch, path, gitDir } = worktree;
+  const isAsked = request.discardChanges || request.mergeBase;
+  const isFree = () => {
+    const atWork = jobsIn(path, jobs.working());
+    if (atWork.length === 0 || !isAsked) return atWork.length === 0;
+    throw new UserError(
+      `Nothing was changed, because jobs are running in the worktree: ${atWork.map(summarise).join(", ")}. ` +
+        "Wait for them with sandbox_job_output, or prepare again with stopJobs: true.",
+    );
+  };
+
+  async function change(): Promise<Update[]> {
+    if (!isFree()) return [];
+    const later = request.discardChanges && undo.firstStepSince(branch, context.askedAt);
+    if (later) {
+      throw new UserError(
+        `Nothing was discarded, because the files were changed (step ${later}) after this call was made. ` +
+          "Look with repository_diff, and discard again if that is still what you want.",
+      );
+    }
+    await clearOwnLocks(worktree);
+    const updates = request.discardChanges
+      ? [await discard(worktree, await refsOf(worktree), parts)]
+      : await catchUp(worktree, parts);
+    if (request.mergeBase && !readHead(gitDir).operation) {
+      requireBranch(readHead(gitDir), branch);
+      updates.push(await mergeBase(worktree, await refsOf(worktree), parts));
+    }
+    return updates.flatMap((one) => one ?? []);
+  }
+
+  if (request.stopJobs) await Promise.all(jobsIn(path, jobs.working()).map((job) => jobs.stop(job, context)));
+  if (!isFree()) return [];
+  const locked = () => worktrees.lock(worktree, context.deadline, change);
+  const done = await (isAsked
+    ? locks.holdBy(`git ${branch}`, context.deadline, locked)
+    : locks.tryHold(`git ${branch}`, locked));
+  if (!done && isAsked) throw new UserError(`The worktree of ${branch} was moved during the call.`, "pending");
+  return done?.result ?? [];
+}
+
+async function readPosition(git: Git, refs: BranchRefs): Promise<Position> {
+  const [fromRemote, fromBase, merged, withdrawn] = await Promise.all([
+    distance(git, refs.tip, refs.remote),
+    distance(git, refs.tip, refs.base.commit),
+    isMerged(git, refs),
+    findWithdrawn(git, refs),
+  ]);
+  return { refs, fromRemote, fromBase, merged, withdrawn };
+}
+
+/** Notes what the remote holds, so that it still counts as saved once the branch there is merged and deleted. */
+async function recordPushed(git: Git, { refs, fromRemote, fromBase, withdrawn }: Position): Promise<void> {
+  const { branch, remote, pushed, wasAhead, base } = refs;
+  if (!remote || fromRemote.behind > 0 || withdrawn) return;
+  const isAhead = !wasAhead && fromBase.ahead > fromRemote.ahead && base.ref !== remoteRef(branch);
+  await setRefs(git, "seen on the remote", {
+    ...(remote !== pushed && { [pushedRef(branch)]: remote }),
+    ...(isAhead && { [aheadRef(branch)]: remote }),
+  });
+}
+
+async function describeWorktree(worktree: Worktree, jobs: Jobs): Promise<string[]> {
+  const { git, gitDir, branch, path } = worktree;
+  const [position, status] = await Promise.all([
+    refsOf(worktree).then((refs) => readPosition(git, refs)),
+    readStatus(git),
+  ]);
+  await recordPushed(git, position);
+  const head = readHead(gitDir);
+  const operation = head.operation ?? (status.unmerged.length > 0 ? "conflict" : undefined);
+  const changes = countChanges(status);
+  const running = jobsIn(path, jobs.running());
+  return [
+    ...describeRemote(position),
+    ...(operation === "merge" ? [] : describeBase(position)),
+    describeStray(head, branch),
+    changes > 0 && `Paths with uncommitted changes: ${changes}. repository_diff shows them.`,
+    running.length > 0 && `Running here: ${running.map(summarise).join(", ")}`,
+    operation && describeOperation(operation),
+    status.unmerged.length > 0 && showConflicts(path, status.unmerged),
+  ].flatMap((line) => line || []);
+}
+
+export async function prepare(request: Request, context: Context, parts: Parts): Promise<Prepared> {
+  const { repositories, settler, locks, jobs } = parts;
+  if (!context.place) throw new UserError("This sandbox holds no repository. Call repository_prepare.");
+  checkUnsealed();
+  const { repository, fetched } = await repositories.open(context.place);
+  const { git, remote } = repository;
+  const failure = fetched ? undefined : await remote.fetch();
+  const stale = `The fetch failed, so what follows about the remote may be out of date. Prepare again to retry. Git said:`;
+  const notes = failure ? [stale, clip(failure, 2000)] : [];
+
+  const refs = await followDefault(repository, request.defaultBranch, locks);
+  const asked = request.branch ?? refs.defaultBranch;
+  if (readRecord(asked)?.renamedTo && refs.commits.has(remoteRef(asked))) {
+    await locks.hold(`files ${asked}`, () => updateRecord(asked, { renamedTo: undefined }));
+  }
+  const branch = currentName(asked);
+  const base = request.base
+    ? await resolveBase(git, refs, currentName(request.base), notes)
+    : (await refs.of(branch)).base;
+
+  context.note("Setting up the worktree");
+  const worktree = await locks.hold(`files ${branch}`, async () => {
+    checkUnsealed();
+    if (request.base && base.ref !== localRef(branch))
+      await remote.configure({ [`branch.${branch}.sandboxBase`]: base.ref });
+    const settled = await settler.settle(repository, branch, { base });
+    markUsed(branch);
+    return settled;
+  });
+  const updates = await update(worktree, request, context, parts);
+  const [standing, project, others] = await Promise.all([
+    describeWorktree(worktree, jobs),
+    describeProject(worktree.path),
+    listUnfinished(git, jobs.running(), branch),
+  ]);
+  notes.push(...takeNotices(branch), ...updates.flatMap((one) => one.notes), ...standing);
+  const step = updates.find((one) => one.step !== undefined)?.step;
+  return { branch, worktree: worktree.path, step, notes: notes.join("\n"), project, others };
+}

@@ -1,0 +1,31 @@
+// A step that knows its paths keeps a copy of each, and needs no snapshot.
+import { constants, copyFileSync, readlinkSync, rmSync, writeFileSync } from "node:fs";
+import { createLookup, onDisk, type RawPath } from "../git/paths.ts";
+import { FILE_BYTES } from "./choose.ts";
+import { type Copy, copyFile } from "./store.ts";
+
+export const isLink = (mode: number) => (mode & constants.S_IFMT) === constants.S_IFLNK;
+
+/** A symlink is kept as a file that holds its target, as git keeps it. */
+export function keepCopies(
+  store: string,
+  step: number,
+  folder: string,
+  paths: RawPath[],
+): { copies: Copy[]; bytes: number } {
+  const lookup = createLookup(folder);
+  let bytes = 0;
+  const copies = paths.map((path, index) => {
+    const stats = lookup(path);
+    if (!stats?.isFile() && !stats?.isSymbolicLink()) return { path };
+    if (stats.size > FILE_BYTES || !(stats.mode & 0o400)) return { path, tooLarge: true };
+    const [from, to] = [onDisk(folder, path), copyFile(store, step, index)];
+    // A step that was cut short may have left a read-only one.
+    if (!(stats.mode & 0o200)) rmSync(to, { force: true });
+    if (stats.isFile()) copyFileSync(from, to, constants.COPYFILE_FICLONE);
+    else writeFileSync(to, readlinkSync(from, "buffer"));
+    bytes += stats.size;
+    return { path, mode: stats.mode };
+  });
+  return { copies, bytes };
+}

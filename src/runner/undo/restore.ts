@@ -1,0 +1,77 @@
+// Carries out an undo. It writes and deletes files, and touches nothing of the repository's.
+import { chmodSync, rmSync } from "node:fs";
+import { UserError } from "../../errors.ts";
+import { findObstacles } from "../git/obstacles.ts";
+import { createLookup, nulEnded, onDisk, type RawPath, removeFiles } from "../git/paths.ts";
+import type { Git } from "../git/run.ts";
+import { compareTrees, NO_FILE } from "../git/status.ts";
+import type { Worktree } from "../git/worktree.ts";
+import { readFacts, storeGit } from "./objects.ts";
+import { type Plan, planUndo, type Route } from "./plan.ts";
+import { copyFile, type Snapshot, storeOf } from "./store.ts";
+
+export interface Prepared {
+  plan: Plan;
+  /** Files that the plan touches and the snapshot of now may lack. The undo's own step keeps copies of them. */
+  unheld: RawPath[];
+}
+
+export interface Restored {
+  written: RawPath[];
+  deleted: RawPath[];
+  /** What is where a file should go, and could not be brought back if it were removed. */
+  inTheWay: RawPath[];
+}
+
+async function withIds(git: Git, store: string, route: Route) {
+  const kept = [...route.copies.values()];
+  const stored = kept.filter(({ mode }) => mode !== undefined);
+  const input = stored.map(({ step, index }) => `${copyFile(store, step, index)}\n`).join("");
+  const ids = input ? await git.lines(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input }) : [];
+  const byPath = new Map(stored.map(({ path }, index) => [path, ids[index]]));
+  return kept.map((copy) => ({ ...copy, id: byPath.get(copy.path) }));
+}
+
+export async function prepareUndo(worktree: Worktree, route: Route, now: Snapshot, only: RawPath[]): Promise<Prepared> {
+  const store = storeOf(worktree.branch);
+  const git = storeGit(worktree.git, store);
+  const target = route.snapshot ?? now;
+  const [factsNow, before] = [readFacts(store, now.facts), readFacts(store, target.facts)];
+  if (!factsNow || !before)
+    throw new UserError("That step's snapshot is damaged, so nothing was changed. Try a later step.");
+  const [changes, copies] = await Promise.all([compareTrees(git, now.tree, target.tree), withIds(git, store, route)]);
+  const plan = planUndo({ changes, now: factsNow, before, copies, only });
+  const absentNow = changes.filter(({ oldMode }) => oldMode === NO_FILE).map(({ path }) => path);
+  const touched = new Set([...plan.writes.map(({ path }) => path), ...plan.deletions]);
+  const lookup = createLookup(worktree.path);
+  const isAtRisk = (path: RawPath) => touched.has(path) && lookup(path)?.isDirectory() === false;
+  return { plan, unheld: [...new Set([...absentNow, ...route.copies.keys()])].filter(isAtRisk) };
+}
+
+/** `spared` are files too large to keep a copy of, which therefore stay as they are. */
+export async function carryOut(worktree: Worktree, plan: Plan, spared: RawPath[]): Promise<Restored> {
+  const { path: folder, branch } = worktree;
+  const store = storeOf(branch);
+  const existed = createLookup(folder);
+  const deleted = plan.deletions.filter((path) => !spared.includes(path) && existed(path)?.isDirectory() === false);
+  removeFiles(folder, deleted);
+
+  const replaceable = new Set(plan.writes.map(({ path }) => path).filter((path) => !spared.includes(path)));
+  const obstacles = new Map(plan.writes.map(({ path }) => [path, findObstacles(folder, [path], replaceable)]));
+  const writes = plan.writes.filter(({ path }) => obstacles.get(path)?.length === 0);
+  if (writes.length > 0) {
+    const index = `${store}/git/index-undo`;
+    rmSync(index, { force: true });
+    const git = storeGit(worktree.git, store).at(folder, { GIT_INDEX_FILE: index });
+    const input = nulEnded(writes.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
+    await git.text(["update-index", "-z", "--index-info"], { input });
+    await git.text(["checkout-index", "--all", "--force"]);
+    rmSync(index);
+  }
+
+  const lookup = createLookup(folder);
+  const permissions = plan.permissions.filter(([path]) => !obstacles.get(path)?.length && lookup(path)?.isFile());
+  for (const [path, mode] of permissions) chmodSync(onDisk(folder, path), mode);
+  const written = [...new Set([...writes.map(({ path }) => path), ...permissions.map(([path]) => path)])];
+  return { written, deleted, inTheWay: [...new Set([...[...obstacles.values()].flat(), ...spared])] };
+}
