@@ -8,7 +8,7 @@ const MAY_IMPORT = {
   http: ["auth", "mcp"],
   auth: ["mcp"],
   mcp: [],
-  tools: ["mcp", "workspace", "registry", "relay", "sandbox", "github"],
+  tools: ["mcp", "workspace", "registry", "relay", "sandbox", "protocol", "github"],
   workspace: ["registry", "relay", "sandbox", "protocol"],
   registry: ["sandbox", "protocol"],
   relay: ["protocol"],

@@ -27,6 +27,14 @@ export const jobIdOf = ({ pid }: Process) => /(?:^|\0)SANDBOX_JOB=(\w+)/.exec(re
 
 export const isRunnersOwn = ({ pid }: Process) => readProcess(pid, "environ")?.includes(`${RUNNER_VARIABLE}=`) ?? true;
 
+/** The inodes of its sockets. */
+export function socketsOf({ pid }: Process): string[] {
+  const targets = unlessEnded(() => readdirSync(`/proc/${pid}/fd`))?.map((fd) =>
+    unlessEnded(() => readlinkSync(`/proc/${pid}/fd/${fd}`)),
+  );
+  return (targets ?? []).flatMap((target) => /^socket:\[(\d+)\]$/.exec(target ?? "")?.[1] ?? []);
+}
+
 /** In epoch milliseconds. The kernel counts from its own start, in hundredths of a second. */
 export function startOf({ pid }: Process): number {
   const ticks = Number(
@@ -37,7 +45,7 @@ export function startOf({ pid }: Process): number {
   return Date.now() - Number.parseFloat(readFileSync("/proc/uptime", "utf8")) * 1000 + ticks * 10;
 }
 
-function unlessEnded(read: () => string): string | undefined {
+function unlessEnded<Value>(read: () => Value): Value | undefined {
   try {
     return read();
   } catch {

@@ -49,6 +49,26 @@ describe.each(BACKENDS)("branches on the %s backend", (backend) => {
     }
   });
 
+  test("a service gives its ports, and a command that meets another branch's port is told whose it is", async () => {
+    const repository = newRepository();
+    const [a, b] = [await server.prepare(repository, "a"), await server.prepare(repository, "b")];
+    const listen = (port) => `node -e 'http.createServer((_, out) => out.end("a")).listen(${port}, "127.0.0.1")'`;
+    const { jobId } = await server.exec(a.sandbox, listen(0), { service: true, waitSeconds: 0 });
+    const portsOf = async () =>
+      (await server.call("sandbox_job_output", { sandbox: a.sandbox, jobId, waitSeconds: 0 })).ports;
+    await expect.poll(portsOf, { timeout: 20_000 }).toMatch(/^\d+$/);
+    const port = await portsOf();
+    const visit = `node -e 'fetch("http://127.0.0.1:${port}").then((answer) => answer.text()).then(console.log)'`;
+    const told = { sharedPorts: expect.stringContaining(`Port ${port} belongs to the branch a (job ${jobId}`) };
+    expect(await server.exec(b.sandbox, listen(port), { service: true, waitSeconds: 20 })).toMatchObject({
+      exitCode: "1",
+      ...told,
+    });
+    expect(await server.exec(b.sandbox, visit)).toMatchObject({ body: "a\n", ...told });
+    expect((await server.exec(a.sandbox, visit)).sharedPorts).toBeUndefined();
+    expect((await server.exec(b.sandbox, "echo 3000")).sharedPorts).toBeUndefined();
+  });
+
   test("a public submodule that is named by its ssh address is cloned", async () => {
     const lib = newRepository({ private: false });
     const modules = `[submodule "lib"]\n\tpath = lib\n\turl = git@127.0.0.1:${lib}.git\n`;

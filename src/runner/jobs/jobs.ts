@@ -8,6 +8,7 @@ import type { Environment } from "../environment.ts";
 import type { Caller } from "../handlers.ts";
 import { readIfThere, replaceFile } from "../state.ts";
 import { lastLine } from "./output.ts";
+import { withPorts } from "./ports.ts";
 import { sendInput, signalJob, startJob, sweepJob } from "./process.ts";
 import { showJob, showJobs, summarise } from "./show.ts";
 import { findJob, type Job, jobIds, logSize, type Origin, prune, stateOf, trackRunning } from "./store.ts";
@@ -111,7 +112,7 @@ export function createJobs(env: Environment) {
     async output({ jobId, cursor, waitSeconds }: JobRequests["jobOutput"], caller: Caller): Promise<Report> {
       const job = get(jobId);
       await wait(job, waitSeconds * 1000, caller);
-      return showJob(job, cursor);
+      return withPorts(showJob(job, cursor), job, running());
     },
 
     async control(request: JobRequests["jobControl"], caller: Caller): Promise<Report> {
