@@ -55,6 +55,7 @@ export async function openPipe(
   let closed = false;
   let sent = false;
   let heard = false;
+  let ended = false;
   let stderr = "";
 
   /** After output, this is an ordinary drop and costs nothing: the next open finds out whether the sandbox is gone. */
@@ -127,6 +128,7 @@ export async function openPipe(
 
   sent = true;
   void exec.then(exited, broken).then(async (ending) => {
+    ended = true;
     release();
     if (closed) return;
     const reason = await failure(ending);
@@ -137,6 +139,8 @@ export async function openPipe(
     // A write fails only on a socket that is closed or stalled, and `onClose` reports that.
     write: (text) => exec.stdin.write(text).catch(release),
     close() {
+      // The gateway took this exec, so it may take another server's too.
+      if (!ended) gateway.settled(id);
       closed = true;
       release();
     },

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { CLAIM_VARIABLE } from "../../../src/protocol/messages.ts";
 import { createGateway } from "../../../src/sandbox/railway/gateway.ts";
 import { TIMING } from "../../../src/sandbox/railway/timing.ts";
-import { connectTo, count, FRESH, failureOf, setUp } from "./setup.ts";
+import { connectTo, count, FRESH, failureOf, open, setUp } from "./setup.ts";
 
 const FOR_GOOD = 3_600_000;
 const NOT_READY = [{ at: "token" }, { at: "hello", code: 1008 }, { at: "command", code: 1008 }, { at: "exit" }];
@@ -49,6 +49,15 @@ test("a sandbox that may hold work is never destroyed for turning execs away", a
   fake.set({ turnAway: { at: "hello", code: 4001, ms: FOR_GOOD } });
   await expect(connectTo(backend, crowded.id)).rejects.toThrow(/4001.*Too many sessions/);
   expect(fake.sandboxes()).toHaveLength(3);
+});
+
+test("nor is a new one in which an exec was once taken, and said nothing", async () => {
+  const { fake, backend } = await setUp({ timing: { gateway: 200 } });
+  const { id } = await backend.create(FRESH);
+  (await open(backend, id)).pipe.close();
+  fake.set({ turnAway: { at: "hello", code: 1008, ms: FOR_GOOD } });
+  await expect(connectTo(backend, id)).rejects.toThrow("ran no command");
+  expect(fake.sandboxes()).toHaveLength(1);
 });
 
 test("two minutes of refusals take nine attempts, and spare a sandbox that another server had time to use", async () => {
