@@ -1,4 +1,4 @@
-import { mkdtempSync } from "node:fs";
+import { cpSync, mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { build } from "esbuild";
@@ -21,4 +21,24 @@ export async function bundle(name) {
     minifySyntax: true,
   });
   return join(outdir, `${name}.mjs`);
+}
+
+/** The built product with a runner that keeps no steps. Resolves to its command. */
+export async function buildWithoutUndo() {
+  const folder = mkdtempSync(join(tmpdir(), "bundle-"));
+  const root = join(import.meta.dirname, "../..");
+  const standIn = () => ({ path: join(root, "bench/servers/no-undo.ts") });
+  cpSync(join(root, "dist"), join(folder, "dist"), { recursive: true });
+  cpSync(join(root, "package.json"), join(folder, "package.json"));
+  await build({
+    entryPoints: [join(root, "src/runner/main.ts")],
+    outfile: join(folder, "dist/runner.cjs"),
+    bundle: true,
+    platform: "node",
+    target: "node18",
+    loader: { ".sh": "text" },
+    minify: true,
+    plugins: [{ name: "no-undo", setup: ({ onResolve }) => onResolve({ filter: /\/undo\/undo\.ts$/ }, standIn) }],
+  });
+  return join(folder, "dist/cli.js");
 }

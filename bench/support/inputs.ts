@@ -9,10 +9,10 @@ export const TREE_SIZES = [50, 5000, 50_000];
 export const pathOf = (index) => `src/part${Math.floor(index / 50)}/file${index}.js`;
 
 /** A private repository of `size` files of 500 bytes, and one of `size` lines. The last small file holds "needle". */
-export function addTree(github, size) {
+export function addTree(github, size, suffix = "") {
   const files = Object.fromEntries(Array.from({ length: size }, (_, at) => [pathOf(at), textOf(10, at)]));
   files[pathOf(size - 1)] += "// needle\n";
-  const repository = `acme/files-${size}`;
+  const repository = `acme/files-${size}${suffix}`;
   github.addRepository(repository, { private: true, files: { ...files, "long.js": textOf(size) } });
   return repository;
 }
