@@ -60,15 +60,16 @@ export function checksObstacle(pull: Pull, signals: Signals, now: number, allowN
 
 function updateSteps({ head, base }: Pull): string {
   if (!head.repo || !base.repo) return "Its fork is gone, so the changes need a new branch and pull request.";
+  const prepare = `repository_prepare ${head.repo.full_name} with branch ${inline(head.ref)}`;
+  const pull = `git pull --no-rebase ${shellWord(base.repo.clone_url)} ${shellWord(`refs/heads/${base.ref}`)}`;
   const merge =
     head.repo.full_name === base.repo.full_name
-      ? `git merge ${shellWord(`origin/${base.ref}`)}`
-      : `git pull --no-rebase ${shellWord(base.repo.clone_url)} ${shellWord(`refs/heads/${base.ref}`)}`;
+      ? `${prepare}, base ${inline(base.ref)} and mergeBase: true.`
+      : `${prepare}, then sandbox_exec: ${pull}`;
   return [
     "Next:",
-    `1. repository_prepare ${head.repo.full_name} with branch ${inline(head.ref)}, which fetches.`,
-    `2. sandbox_exec: ${merge}`,
-    "3. If it reports conflicts, resolve them with sandbox_edit_file; repository_commit then concludes the merge.",
-    "4. repository_push, then github_checks and github_merge with the new commit.",
+    `1. ${merge}`,
+    "2. If it reports conflicts, resolve them with sandbox_edit_file; repository_commit then concludes the merge.",
+    "3. repository_push, then github_checks and github_merge with the new commit.",
   ].join("\n");
 }

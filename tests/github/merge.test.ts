@@ -37,7 +37,7 @@ describe.each([true, false])("with asyncMerge %s", (asyncMerge) => {
   test("a conflict that arises at the last moment comes with the next steps", async () => {
     const { hub, merge } = await withPull({ asyncMerge });
     hub.intercept(/^PUT/, { before: () => hub.commit(SHOP, "main", { "fix.txt": "other\n" }) });
-    expect((await merge()).error).toContain("git merge origin/main");
+    expect((await merge()).error).toContain('base "main" and mergeBase: true');
   });
 
   test("an administrator's token does not get past a required review", async () => {

@@ -138,12 +138,13 @@ describe.each(BACKENDS)("branches on the %s backend", (backend) => {
       (await server.call("github_pull_request", { repository, branch: "topic", title: "Ours" })).number,
     );
     world.github.commit(repository, "main", { "README.md": "theirs\n" });
-    const [merge] = /git merge origin\/\w+/.exec(
+    const [, base] = /base "(\w+)" and mergeBase: true/.exec(
       await server.refusal("github_merge", { repository, number, commit: first.commit }),
     );
 
-    await server.prepare(repository, "topic");
-    expect(await shell(sandbox, merge)).toContain("CONFLICT");
+    expect((await server.prepare(repository, "topic", { base, mergeBase: true })).body).toContain(
+      "ours\n=======\ntheirs",
+    );
     expect(await server.refusal("repository_commit", { sandbox, message: "Merge" })).toContain("README.md");
     await server.write(sandbox, "README.md", "both\n");
     await commit(sandbox, "Merge main");

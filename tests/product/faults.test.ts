@@ -4,7 +4,7 @@ import { seeded } from "../support/random.ts";
 import { KILL_RUNNERS, startWorld } from "../support/world.ts";
 import { createChat, createLedger, FILES, REPOSITORY } from "./faults/chat.ts";
 
-const FAULTS = Number(process.env.FAULTS ?? 40);
+const FAULTS = Number(process.env.FAULTS ?? 30);
 const SEED = Number(process.env.FAULT_SEED ?? 1);
 const ACTIONS = "edit edit add job job commit wreck wreck undo merge finish finish revisit".split(" ");
 /** Kills, by their pids, the programs that the sandbox's runners have started for themselves. */

@@ -52,7 +52,7 @@ export function stampOf(path: string): string {
   return stats ? `${stats.size} ${stats.mtimeNs}` : "";
 }
 
-/** A line that a crash or a full disk cut short is skipped, and so is what a rewrite left of the old lines. */
+/** A line that a crash or a full disk cut short is skipped. */
 export function parseSteps(text: string): Step[] {
   const steps: Step[] = [];
   for (const line of text.split("\n")) {
@@ -93,8 +93,11 @@ export function createStepLog() {
     /** In place, so that it works on a full disk. The new steps must be no more than the old. */
     rewrite(store: string, steps: Step[]): void {
       const text = steps.map(lineOf).join("");
-      writeFileSync(logOf(store), text, { flag: "r+" });
-      truncateSync(logOf(store), Buffer.byteLength(text));
+      // Blank lines cover the old ones, in case the file is never cut.
+      const bytes = Buffer.alloc(statSync(logOf(store)).size, "\n");
+      const length = bytes.write(text);
+      writeFileSync(logOf(store), bytes, { flag: "r+" });
+      truncateSync(logOf(store), length);
       known.delete(store);
     },
   };

@@ -67,7 +67,12 @@ export function useRepositories(backend = "local", options = {}) {
     const name = `acme/r${++made}`;
     github.addRepository(name, { files: files ?? undefined, empty: files === null, private: true, ...settings });
     const shell = (cwd, command) =>
-      execFileSync("bash", ["-ec", command], { cwd, env: GIT_ENV, encoding: "utf8", stdio: "pipe" }).trimEnd();
+      execFileSync("bash", ["--norc", "-ec", command], {
+        cwd,
+        env: GIT_ENV,
+        encoding: "utf8",
+        stdio: "pipe",
+      }).trimEnd();
     let sandboxId;
     onTestFinished(() => sandboxId && server.attempt("sandbox_destroy", { sandbox: sandboxId, discardWork: true }));
     const repository = {
