@@ -2,6 +2,7 @@
 // branch that does not. Its block in .git/info/exclude kept such files out of commits, but all worktrees share that.
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { isEnvFile, whichIgnored } from "../git/ignored.ts";
 import { createLookup, listPaths, nulEnded, onDisk, parentsOf, type RawPath } from "../git/paths.ts";
 import { readStatus } from "../git/status.ts";
 import { replaceFile } from "../state.ts";
@@ -18,8 +19,11 @@ const MOST_IN_A_FOLDER = 1000;
 const EXCLUDE = ".git/info/exclude";
 const OWN_EXCLUDE = ".git/info/first-worktree.exclude";
 const SET_ASIDE = ".carried";
+
+const isPackages = (path: RawPath) => /(^|\/)node_modules\/$/.test(path);
+
 /** A new worktree gets these at its first use. */
-const COPIED_ANYWAY = /(^|\/)(node_modules\/|\.env[^/]*)$/;
+const isCopiedAnyway = (path: RawPath) => isPackages(path) || isEnvFile(path);
 
 const readBytes = (path: string) => (existsSync(path) ? readFileSync(path, "latin1") : "");
 
@@ -30,7 +34,7 @@ export function nameCarried(files: RawPath[], { carrierOf }: Excludes): Carried 
   const groups = new Map<RawPath, Set<RawPath>>();
   for (const file of files) {
     const carrier = carrierOf(file);
-    const packages = parentsOf(file).find((folder) => /(^|\/)node_modules\/$/.test(folder));
+    const packages = parentsOf(file).find(isPackages);
     if (carrier) groups.set(carrier, (groups.get(carrier) ?? new Set()).add(packages ?? file));
   }
   return [...groups].flatMap(([carrier, paths]) => shorten(carrier, [...paths]));
@@ -55,18 +59,14 @@ export async function listCarried({ git, excludes }: Context): Promise<Carried> 
 
 /** Those that the .gitignore files in `folder` ignore, and that a worktree would not get otherwise. */
 async function toCopy(context: Context, folder: string, carried: Carried): Promise<Carried> {
-  const paths = carried.filter((path) => !COPIED_ANYWAY.test(path));
+  const paths = carried.filter((path) => !isCopiedAnyway(path));
   if (paths.length === 0) return [];
-  // Without the dot, a name that starts with a colon would be read as a pathspec's magic.
-  const input = nulEnded(paths.map((path) => `./${path}`));
-  const { stdout } = await rawGit(context, folder).attempt(["check-ignore", "-z", "--stdin", "--no-index"], { input });
-  const ignored = new Set(stdout.toString("latin1").split("\0"));
-  return paths.filter((path) => ignored.has(`./${path}`));
+  return [...(await whichIgnored(rawGit(context, folder), paths))];
 }
 
 /** Whether a worktree of this commit would get a copy of a carried file. */
 export async function wantsCarried(context: Context, commit: string, carried: Carried): Promise<boolean> {
-  if (carried.every((path) => COPIED_ANYWAY.test(path))) return false;
+  if (carried.every(isCopiedAnyway)) return false;
   const rules = `${context.stateDir}/git-scratch.rules`;
   remove(rules);
   mkdirSync(rules);

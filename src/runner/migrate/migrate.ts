@@ -10,6 +10,7 @@ import { type Carried, listCarried, readExcludes, replaceBlock } from "./carried
 import type { Context } from "./context.ts";
 import { parseJournal } from "./formats.ts";
 import { hasOldState, removeOldState, removeScratch, withOldLock } from "./old-state.ts";
+import { attachHead } from "./prepared.ts";
 import { listShelves, restoreBeside, restoreInPlace } from "./shelves.ts";
 import { updateDueSubmodules } from "./submodules.ts";
 import { finishSwitch } from "./switch.ts";
@@ -21,11 +22,11 @@ interface Parts {
   root: string;
   stateDir: string;
   git: Git;
-  tell?: Context["tell"];
+  tell: Context["tell"];
 }
 
 /** Resolves to notes for the model. Only one may run at a time. It can be killed at any step and run again. */
-export async function migrate({ root, stateDir, git: anywhere, tell = () => {} }: Parts): Promise<string[]> {
+export async function migrate({ root, stateDir, git: anywhere, tell }: Parts): Promise<string[]> {
   if (gitDirOf(root) !== `${root}/.git`) return [];
   const parts = { root, stateDir, git: anywhere.at(root), tell };
   if (!(await isOld(parts))) return [];
@@ -46,7 +47,7 @@ async function isOld({ root, stateDir, git }: Parts): Promise<boolean> {
   return (await listShelves(git)).length > 0;
 }
 
-async function upgrade(parts: Required<Parts>): Promise<string[]> {
+async function upgrade(parts: Parts): Promise<string[]> {
   const { root, stateDir, git } = parts;
   const notes: string[] = [];
   const context: Context = { ...parts, excludes: readExcludes(root), note: (text) => notes.push(text) };
@@ -58,6 +59,8 @@ async function upgrade(parts: Required<Parts>): Promise<string[]> {
   if (journal) {
     await finishSwitch(context, journal);
     context.note(`Finished an interrupted switch to ${journal.branch}.`);
+  } else {
+    await attachHead(context);
   }
   const own = (await listShelves(git)).find(({ branch }) => branch === readHead(`${root}/.git`).branch);
   if (own) await restoreInPlace(context, own);

@@ -1,13 +1,13 @@
 import { readHead } from "../git/head.ts";
 import { type GitWorktree, linkedWorktrees } from "../git/layout.ts";
-import { isWithin } from "../git/paths.ts";
+import { inTheWayOf } from "../git/obstacles.ts";
+import { rescue } from "../git/refs.ts";
 import { commitOf, EMPTY_TREE, type Git, isAncestor } from "../git/run.ts";
 import { compareTrees, countChanges } from "../git/status.ts";
 import { replaceFile } from "../state.ts";
 import type { Carried } from "./carried.ts";
 import type { Context } from "./context.ts";
 import { branchOfShelf, shelfRef } from "./formats.ts";
-import { rescue } from "./rescue.ts";
 import { commitTree, readMessage, STAGED_MESSAGE } from "./snapshot.ts";
 import { finishSwitch, readOldStatus } from "./switch.ts";
 import { flushDisk, reasonFor } from "./system.ts";
@@ -47,12 +47,8 @@ export async function restoreInPlace(context: Context, shelf: Shelf): Promise<vo
   if (!fitted) return displace(context, shelf, MOVED);
 
   const from = status.head ?? EMPTY_TREE;
-  const changes = [
-    ...(await compareTrees(git, from, fitted.shelf)),
-    ...(await compareTrees(git, from, `${fitted.shelf}^`)),
-  ];
-  const outsideGit = [...status.ignored, ...status.nested].map((path) => path.replace(/\/$/, ""));
-  if (changes.some(({ path }) => outsideGit.some((other) => isWithin(path, other) || isWithin(other, path)))) {
+  const steps = await Promise.all([`${fitted.shelf}^`, fitted.shelf].map((to) => compareTrees(git, from, to)));
+  if (steps.some((changes) => inTheWayOf(root, changes).length > 0)) {
     return displace(context, shelf, "They would overwrite an ignored file or a nested repository.");
   }
   // As a switch, with a journal, so that the next run finishes it if this one is killed.

@@ -6,11 +6,11 @@ import { shellWord } from "../../shell.ts";
 import { type GitWorktree, gitDirOf } from "../git/layout.ts";
 import { clearOwnLocks } from "../git/locks.ts";
 import { fromRaw, listPaths } from "../git/paths.ts";
+import { rescueDetached } from "../git/refs.ts";
 import { commitOf, type Git } from "../git/run.ts";
 import { compareTrees, literal, SUBMODULE } from "../git/status.ts";
 import { namesIn, readIfThere } from "../state.ts";
 import type { Context } from "./context.ts";
-import { isOutside, KEPT, rescue } from "./rescue.ts";
 import { remove, runProgram } from "./system.ts";
 
 interface Link {
@@ -61,7 +61,7 @@ async function findHeld(git: Git, tree: string, old: GitWorktree): Promise<Held[
 /** Whether a new worktree of `tree` could not get a submodule's commit from its remote. */
 export async function needsOldClone(git: Git, tree: string, old: GitWorktree): Promise<boolean> {
   for (const { inClone, commit } of await findHeld(git, tree, old)) {
-    if (await isOutside(inClone, commit, ["--remotes"])) return true;
+    if (await inClone.text(["rev-list", "-1", commit, "--not", "--remotes"])) return true;
   }
   return false;
 }
@@ -132,9 +132,8 @@ async function updateSubmodule({ root, git, note }: Context, asWanted: Git, link
   if (at) {
     const changes = await inner.text(["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"]);
     if (changes) return "It has uncommitted changes: commit or stash them first.";
-    if (await isOutside(inner, at, ["--branches", ...KEPT])) {
-      note(`Commits made in the submodule ${link.path} are kept there at ${await rescue(inner, "detached", at)}.`);
-    }
+    const kept = await rescueDetached(inner, at);
+    if (kept) note(`Commits made in the submodule ${link.path} are kept there at ${kept}.`);
     if (!(await commitOf(inner, link.commit))) await inner.attempt(["fetch", "--quiet", "origin", link.commit]);
     // Submodule update would overwrite ignored files, so a checkout that refuses to goes first.
     const checkout = await inner.attempt(["checkout", "--quiet", "--no-overwrite-ignore", "--detach", link.commit]);

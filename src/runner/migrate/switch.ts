@@ -2,12 +2,12 @@
 import { existsSync } from "node:fs";
 import { clearOwnLocks } from "../git/locks.ts";
 import { createLookup, listPaths, nulEnded, type RawPath } from "../git/paths.ts";
+import { rescue } from "../git/refs.ts";
 import { commitOf, EMPTY_TREE, type Git } from "../git/run.ts";
 import { compareTrees, readIndex, readStatus, type Status } from "../git/status.ts";
 import { replaceFile } from "../state.ts";
 import type { Context } from "./context.ts";
 import { type Journal, shelfRef } from "./formats.ts";
-import { isOutside, KEPT, rescue } from "./rescue.ts";
 import { checkOut, takeSnapshot } from "./snapshot.ts";
 import { flushDisk, remove } from "./system.ts";
 
@@ -66,7 +66,8 @@ async function rescueEdits({ root, git, note }: Context, snapshot: string, sides
 /** The switch sets the branch to its own commit, though someone may have committed to it since. */
 async function rescueCommits({ git, note }: Context, { branch, tip }: Journal): Promise<void> {
   const now = await commitOf(git, `refs/heads/${branch}`);
-  if (!now || !(await isOutside(git, now, [...KEPT, ...(tip ? [tip] : [])]))) return;
+  const holders = ["--remotes", "--tags", "--glob=refs/rescue", ...(tip ? [tip] : [])];
+  if (!now || !(await git.text(["rev-list", "-1", now, "--not", ...holders]))) return;
   note(`Commits made on ${branch} during an unfinished switch are kept at ${await rescue(git, "interrupted", now)}.`);
 }
 
