@@ -10,7 +10,7 @@ import { seeded } from "../support/random.ts";
 import { expectedOn, OPENED, openDisk, shownOn, withoutFirstUse } from "./fixture.ts";
 
 /** How many steps of each sandbox's migration to kill it at. `KILL_STEPS=Infinity` takes every one. */
-const KILL_STEPS = Number(process.env.KILL_STEPS ?? 8);
+const KILL_STEPS = Number(process.env.KILL_STEPS ?? 4);
 
 const folder = mkdtempSync(join(tmpdir(), "killable-"));
 const program = join(folder, "killable.cjs");

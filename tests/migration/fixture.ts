@@ -42,7 +42,7 @@ export function openDisk(name) {
     env,
     sh,
     pathOf,
-    migrate: async (tell) => (await migrate({ root, stateDir, tell, git: createGit(root, env) })).join("\n"),
+    migrate: async (tell = () => {}) => (await migrate({ root, stateDir, tell, git: createGit(root, env) })).join("\n"),
     picture: (branch) => withoutFirstUse(linesOf(sh(`set +e\n${PICTURE}`, pathOf(branch) ?? "/no/worktree"))),
     refs: (folder) => sh(`git for-each-ref --format='%(refname) %(objectname)' ${folder}`),
     /** Changes when any file or folder does. */

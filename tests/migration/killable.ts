@@ -19,7 +19,7 @@ count(childProcess, ["spawn"]);
 count(fs, ["writeFileSync", "renameSync", "rmSync", "unlinkSync", "rmdirSync", "chmodSync"]);
 
 const [root, stateDir] = process.argv.slice(2);
-migrate({ root, stateDir, git: createGit(root, process.env) }).then(
+migrate({ root, stateDir, git: createGit(root, process.env), tell() {} }).then(
   (notes) => console.log(JSON.stringify({ steps, notes: notes.join("\n") })),
   (error) => console.log(JSON.stringify({ error: error.message })),
 );
