@@ -94,7 +94,7 @@ test("a restore by a server that knows nothing takes the options from the old ma
   await world.railway.expire(sandboxId);
 
   const second = await world.start(allow);
-  const restored = await second.prepare("acme/shop");
+  const restored = await second.prepare("acme/shop", "work");
   expect(restored).toMatchObject({
     sandbox,
     reused: "true",

@@ -6,7 +6,7 @@ import type { Handlers } from "../handlers.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import { summarise } from "../jobs/show.ts";
 import { isSealed, isSealedFor, setSealed } from "../seal.ts";
-import { HOME, markChanged, readIfThere, replaceFile, unsavedVersion } from "../state.ts";
+import { HOME, markChanged, readJson, replaceFile, unsavedVersion } from "../state.ts";
 import { BOARD, lastUse, recordUse } from "./board.ts";
 import { type Digests, differingPaths, digestTree } from "./digests.ts";
 import { jobsWithProcesses } from "./leftovers.ts";
@@ -30,14 +30,8 @@ interface Parts {
 
 type Operations = "use" | "windDown" | "recordFiles" | "compareFiles" | "sealForSleep" | "lastEnding";
 
-/** A file that was cut short counts as none. */
-function readJson<Value>(path: string): Value | undefined {
-  const text = readIfThere(path);
-  return text?.endsWith("\n") ? JSON.parse(text) : undefined;
-}
-
-const writeJson = (path: string, value: unknown) => replaceFile(path, `${JSON.stringify(value)}\n`);
-const stoppedSoFar = () => readJson<string[]>(STOPPED) ?? [];
+const writeJson = (path: string, value: object) => replaceFile(path, `${JSON.stringify(value)}\n`);
+const stoppedSoFar = () => readJson<{ stopped: string[] }>(STOPPED)?.stopped ?? [];
 
 export const forgetSleep = () => rmSync(RECORD, { force: true });
 
@@ -59,7 +53,7 @@ export function createSleep({ jobs, drain }: Parts): Handlers<Operations> {
       const running = [...new Map([...jobs.services(), ...jobsWithProcesses()].map((job) => [job.id, job])).values()];
       if (isSealed() || !isUnusedSince(usedAt)) return false;
       const stopped = [...new Set([...stoppedSoFar(), ...running.map(summarise)])];
-      writeJson(STOPPED, stopped);
+      writeJson(STOPPED, { stopped });
       await Promise.all(running.map((job) => jobs.stop(job, context)));
       writeJson(RECORD, { nonce, usedAt, stopped } satisfies SleepRecord);
       markChanged();
