@@ -8,6 +8,8 @@ export interface JobRequests {
   exec: {
     jobId: string;
     command: string;
+    /** Shell of the runner's own, which goes before the command and is not shown. */
+    prelude?: string | undefined;
     cwd?: string | undefined;
     env?: Record<string, string> | undefined;
     stdin?: string | undefined;

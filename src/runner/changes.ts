@@ -10,8 +10,9 @@ import { resolvePath } from "./files/paths.ts";
 import { readFile } from "./files/read.ts";
 import { search } from "./files/search.ts";
 import { writeFile } from "./files/write.ts";
+import { checkCommand, checkFormerPath, checkOwnPaths, stashGuard } from "./git/neighbours.ts";
 import type { Worktree } from "./git/worktree.ts";
-import { checkOwnPaths, OUTSIDE, type Worktrees } from "./git/worktrees.ts";
+import { OUTSIDE, type Worktrees } from "./git/worktrees.ts";
 import type { Context, Handlers } from "./handlers.ts";
 import type { Jobs } from "./jobs/jobs.ts";
 import { findJob } from "./jobs/store.ts";
@@ -32,12 +33,6 @@ interface Parts {
 
 const hasHandle = ({ place }: Context) => place?.branch !== undefined;
 const withStep = (report: Report, step: number | undefined) => ({ ...report, fields: { ...report.fields, step } });
-
-/** Whether a command names a place where other worktrees are, whose snapshots it could then outdate. */
-function mayReachOthers({ command, cwd = "" }: JobRequests["exec"], { path }: Worktree): boolean {
-  const text = `${cwd} ${command}`.replaceAll(`${path}/`, "");
-  return /(^|[\s"'=])\.\.([\s"'/;&]|$)|workspaces/.test(text);
-}
 
 export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof JobRequests> {
   const { locks, jobs, worktrees, undo } = parts;
@@ -60,9 +55,14 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
   }
 
   const reading =
-    <Name extends keyof FileRequests>(read: FileOperation<Name>) =>
-    (request: FileRequests[Name], context: Context) =>
-      hasHandle(context) ? worktrees.read(context, ({ path }) => read(request, path)) : read(request, HOME);
+    <Name extends "readFile" | "listFiles" | "search">(read: FileOperation<Name>) =>
+    (request: FileRequests[Name], context: Context) => {
+      if (!hasHandle(context)) return read(request, HOME);
+      return worktrees.read(context, (worktree) => {
+        checkFormerPath(worktree, [resolvePath(request.path ?? ".", worktree.path)]);
+        return read(request, worktree.path);
+      });
+    };
 
   const changing =
     <Name extends "writeFile" | "editFile" | "applyPatch">(tool: string, operation: FileOperation<Name>) =>
@@ -87,13 +87,12 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
     return change(context, request.cwd ?? ".", async (home, worktree) => {
       if (findJob(request.jobId)) return;
       const cwd = resolvePath(request.cwd ?? ".", home);
-      if (worktree) checkOwnPaths(worktree, [cwd]);
+      const reachesOut = !worktree || checkCommand(worktree, request.command, cwd);
       jobs.checkStart(cwd);
       parts.beforeCommand();
       const step = worktree && (await undo.begin(worktree, `exec: ${request.command.slice(0, 200)}`, context.deadline));
-      const reachesOut = !worktree || mayReachOthers(request, worktree);
       await jobs.start(
-        request,
+        { ...request, prelude: worktree && stashGuard(worktree, request.command) },
         { cwd, branch: worktree?.branch, step, reachesOut },
         () => worktree && undo.snapshotSoon(worktree),
       );

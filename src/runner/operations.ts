@@ -19,12 +19,13 @@ import type { Context, Handler, Handlers } from "./handlers.ts";
 import { createJobs } from "./jobs/jobs.ts";
 import { createLifecycle } from "./lifecycle.ts";
 import { createLocks } from "./lock.ts";
+import { createLoginPath } from "./login.ts";
 import type { AskServer } from "./relay/listener.ts";
 import { HOME, markChanged } from "./state.ts";
 import { createUndo } from "./undo/undo.ts";
 
 /** Adds what has happened to the handle's branch since its last call, to the result or the error. */
-function withNotices<Request>(handle: Handler<Request, Report>): Handler<Request, Report> {
+function withBranchNews<Request>(handle: Handler<Request, Report>): Handler<Request, Report> {
   const take = ({ place }: Context) =>
     place?.branch === undefined ? "" : takeNotices(currentName(place.branch)).join(" ");
   return async (request, context) => {
@@ -45,18 +46,23 @@ export function createOperations(own: Environment, askServer: AskServer): Handle
   const jobs = createJobs(env);
   const undo = createUndo(locks);
   const attachment = createAttachment(askServer);
-  const gitEnv = () => ({ ...env, SANDBOX_RELAY: attachment.relayFile() });
+  const loginPath = createLoginPath(env);
+  /** Git needs its identity, its way to the relay and its PATH, which a command may have removed or changed. */
+  function beforeGit(): void {
+    attachment.ensure();
+    loginPath.refresh();
+  }
+  const gitEnv = () => ({ ...env, PATH: loginPath.current(), SANDBOX_RELAY: attachment.relayFile() });
   const repositories = createRepositories({ locks, env: gitEnv, canRelay: attachment.canRelay });
   const settler = createSettler({ locks, jobs, undo });
-  const worktrees = createWorktrees({ locks, repositories, settler, beforeGit: attachment.ensure });
+  const worktrees = createWorktrees({ locks, repositories, settler, beforeGit });
   const hooks = createHooks({ locks, jobs, worktrees });
-  const changes = createChanges({ locks, jobs, worktrees, undo, beforeCommand: attachment.ensure });
+  const changes = createChanges({ locks, jobs, worktrees, undo, beforeCommand: beforeGit });
 
-  /** Git needs its identity and its way to the relay, which a command may have removed. */
   const withGit =
     <Request, Reply>(handle: Handler<Request, Reply>): Handler<Request, Reply> =>
     (request, context) => {
-      attachment.ensure();
+      beforeGit();
       return handle(request, context);
     };
   const gitAt = async (root: string) => createGit(await repositories.upgrade(root), gitEnv());
@@ -66,13 +72,13 @@ export function createOperations(own: Environment, askServer: AskServer): Handle
     ...createLifecycle({ own, jobs, drain: worktrees.drain }),
     attach: attachment.attach,
 
-    readFile: withNotices(changes.readFile),
-    listFiles: withNotices(changes.listFiles),
-    search: withNotices(changes.search),
-    writeFile: withNotices(changes.writeFile),
-    editFile: withNotices(changes.editFile),
-    applyPatch: withNotices(changes.applyPatch),
-    exec: withNotices(changes.exec),
+    readFile: withBranchNews(changes.readFile),
+    listFiles: withBranchNews(changes.listFiles),
+    search: withBranchNews(changes.search),
+    writeFile: withBranchNews(changes.writeFile),
+    editFile: withBranchNews(changes.editFile),
+    applyPatch: withBranchNews(changes.applyPatch),
+    exec: withBranchNews(changes.exec),
     jobOutput: changes.jobOutput,
     jobControl: changes.jobControl,
     listJobs: changes.listJobs,
@@ -80,12 +86,12 @@ export function createOperations(own: Environment, askServer: AskServer): Handle
     prepare: withGit((request, context) =>
       prepare(request, context, { repositories, worktrees, settler, undo, locks, jobs }).finally(markChanged),
     ),
-    diff: withNotices((request, context) => worktrees.read(context, (worktree) => showDiff(request, worktree))),
-    commit: withGit(withNotices((request, context) => commit(request, context, { hooks, worktrees, undo }))),
+    diff: withBranchNews((request, context) => worktrees.read(context, (worktree) => showDiff(request, worktree))),
+    commit: withGit(withBranchNews((request, context) => commit(request, context, { hooks, worktrees, undo }))),
     commitToPush: (request, context) => commitToPush(request, context, pushing),
-    push: withGit(withNotices((request, context) => push(request, context, pushing))),
+    push: withGit(withBranchNews((request, context) => push(request, context, pushing))),
     pushDefault: withGit((request, context) => pushDefault(request, context, pushing)),
-    undo: withNotices((request, context) =>
+    undo: withBranchNews((request, context) =>
       worktrees.change(context, (worktree) => undo.run(request, worktree).finally(markChanged)),
     ),
     unfinishedWork: async (root) => listUnfinished(await gitAt(root), jobs.running()),

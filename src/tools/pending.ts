@@ -14,10 +14,18 @@ interface Task {
   /** What it is doing now, and who is listening. */
   step: string;
   caller: Call;
+  branch?: string | undefined;
   /** Whether a call that changes things has come since it answered `pending`. */
   overtaken?: boolean;
   /** Its end, if no call was waiting then. A failure has no report. */
   unseen?: { at: number; report?: Report };
+}
+
+interface Identity {
+  key: string;
+  slow: Slow;
+  /** The branch that the work is on, if its arguments name one. A change to another branch does not outdate it. */
+  branch: string | undefined;
 }
 
 type Work = (call: Call, ms: number) => Promise<Report>;
@@ -70,11 +78,12 @@ export function createPending(waitMs: number) {
 
   return {
     /** Tell it of each call that changes things. `own` is that call's key, if it has one. */
-    onChange(own: string | undefined): void {
-      for (const [key, task] of tasks) task.overtaken ||= key !== own;
+    onChange(own: string | undefined, branch: string | undefined): void {
+      const concerns = (task: Task) => branch === undefined || task.branch === undefined || task.branch === branch;
+      for (const [key, task] of tasks) task.overtaken ||= key !== own && concerns(task);
     },
 
-    async run(key: string, slow: Slow, caller: Call, work: Work): Promise<Report> {
+    async run({ key, slow, branch }: Identity, caller: Call, work: Work): Promise<Report> {
       const parked = tasks.get(key);
       if (parked && isStale(parked, slow)) tasks.delete(key);
       const task = tasks.get(key) ?? start(work, caller, parked?.unseen?.report);
@@ -83,7 +92,7 @@ export function createPending(waitMs: number) {
         gaveUp = true;
         park(key, task);
       };
-      task.caller = caller;
+      Object.assign(task, { caller, branch });
       caller.signal.addEventListener("abort", giveUp);
       try {
         return await byDeadline(task.result, Date.now() + waitMs, () => {

@@ -4,6 +4,7 @@ import { hasCode, messageOf, UserError } from "../errors.ts";
 import type { Log } from "../log.ts";
 import type { Call, McpTool, ToolListing, ToolResult } from "../mcp/types.ts";
 import { clip, RESULT_CHARS, type Report, showReport } from "../report.ts";
+import { withoutRemote } from "../repository.ts";
 import { inputParser, inputSchema } from "./input.ts";
 import type { Pending } from "./pending.ts";
 import type { Tool, ToolCall } from "./tool.ts";
@@ -44,6 +45,11 @@ export function listingOf(tool: Tool<never>, scope: v.ObjectEntries = {}): ToolL
 function toResult(report: Report): ToolResult {
   const text = { type: "text", text: showReport(report) } as const;
   return { content: report.image ? [text, { type: "image", ...report.image }] : [text] };
+}
+
+function branchIn({ sandbox, branch }: Record<string, unknown>): string | undefined {
+  const named = typeof sandbox === "string" ? /#(.+)/.exec(sandbox)?.[1] : branch;
+  return typeof named === "string" ? withoutRemote(named).replace(/^refs\/heads\//, "") : undefined;
 }
 
 function tooLate(): never {
@@ -101,8 +107,10 @@ export function serveTool<Services>(tool: Tool<Services>, serving: Serving<Servi
       return withNotices(timed, async () => tool.run(input, await serving.services(all, timed), timed));
     };
     const key = slow && name + JSON.stringify(all);
-    if (tool.effect !== "read") pending.onChange(key);
-    if (slow && key) return pending.run(key, tool.isIrreversible?.(all) ? "collect" : slow, call, work);
+    const branch = branchIn(all);
+    if (tool.effect !== "read") pending.onChange(key, branch);
+    if (slow && key)
+      return pending.run({ key, slow: tool.isIrreversible?.(all) ? "collect" : slow, branch }, call, work);
     return byDeadline(work(call, serving.answerMs), Date.now() + serving.answerMs + GRACE_MS, tooLate);
   }
 

@@ -16,7 +16,7 @@ export function parseSandboxRef(text: string, rules: RepositoryRules): Handle | 
   if (hash < 0) {
     throw new UserError(
       `sandbox must be a handle like ${/^[\w.-]+\/[\w.-]+$/.test(ref) ? ref : "acme/shop"}#<branch>, or an id from ` +
-        "sandbox_list. repository_prepare with no branch returns the current handle.",
+        "sandbox_list. repository_prepare returns a handle, and lists those with unfinished work.",
     );
   }
   return { repository: allowedRepository(ref.slice(0, hash), rules), branch: parseBranch(ref.slice(hash + 1)) };

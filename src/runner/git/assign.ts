@@ -7,22 +7,23 @@ import type { Locks } from "../lock.ts";
 import { namesIn, replaceFile } from "../state.ts";
 import { moveStore } from "../undo/store.ts";
 import { canHost, isBranchOver, readIfIdle } from "./finished.ts";
-import { type Head, readHead } from "./head.ts";
+import { readHead } from "./head.ts";
 import { freePath, type GitWorktree, gitDirOf, isOwnPath, listWorktrees } from "./layout.ts";
 import { clearOwnLocks } from "./locks.ts";
-import { allRecords, keyOf, lastUse, leaveNotice, readRecord, updateRecord } from "./records.ts";
-import { localRef, type Refs } from "./refs.ts";
+import { allRecords, keyOf, lastUse, leaveNotice, readRecord, releaseWorktree, updateRecord } from "./records.ts";
+import { localRef, type Refs, remoteRef } from "./refs.ts";
 import { type Repository, VACANT } from "./repository.ts";
+import { countChanges, readStatus } from "./status.ts";
 import { describeFileWork, type FileWork, readRefWork } from "./unsaved.ts";
 
-const SPARE_WORKTREES = 1;
+const KEPT_FINISHED = 1;
 const HANDOVER_MS = 20_000;
 const TRASH = `${STATE_DIR}/trash`;
 
-/** Records the worktrees that git has and we do not: ones made by hand, or whose record was lost. */
+/** Records the worktrees in our places whose record was lost, or that an upgrade made. */
 function adoptStrays(root: string): void {
   const records = allRecords();
-  for (const { path, gitDir } of listWorktrees(root)) {
+  for (const { path, gitDir } of listWorktrees(root).filter((worktree) => isOwnPath(root, worktree.path))) {
     const { branch } = readHead(gitDir);
     if (!branch || branch === VACANT || records.some((record) => record.path === path)) continue;
     if (readRecord(branch)?.path) continue;
@@ -30,44 +31,54 @@ function adoptStrays(root: string): void {
   }
 }
 
-/**
- * Somebody has checked the branch out by hand in another branch's worktree. If it is their own new branch, the
- * worktree goes with it. If other chats know it, they may only be having a look, and they keep their place.
- */
-export function goesWithBranch({ operation }: Head, isKnownToOthers: boolean): boolean {
-  return operation !== undefined || !isKnownToOthers;
-}
-
 export function createAssigner(repository: Repository, refs: Refs, locks: Locks) {
   const { root, git } = repository;
 
+  /**
+   * Somebody has checked the branch out by hand. If it is their own new branch, or they are in the middle of something,
+   * that worktree goes with it. Otherwise they may only be having a look, and they keep their place.
+   */
   async function claimCheckedOut(branch: string): Promise<boolean> {
     const holder = listWorktrees(root).find(({ gitDir }) => readHead(gitDir).branch === branch);
-    const owner = holder && allRecords().find(({ path }) => path === holder.path)?.branch;
-    if (!holder || !owner) return false;
-    const isKnown = readRecord(branch) !== undefined || branch === refs.defaultBranch;
-    const settle = async () => {
-      const head = readHead(holder.gitDir);
-      if (head.branch !== branch || readRecord(owner)?.path !== holder.path) return false;
-      if (goesWithBranch(head, isKnown)) return locks.hold("repository", () => handOver(owner, branch, holder.path));
+    if (!holder) return false;
+    const there = git.at(holder.path);
+    const owner = allRecords().find(({ path }) => path === holder.path)?.branch;
+    const isKnown = readRecord(branch) || branch === refs.defaultBranch || refs.commits.has(remoteRef(branch));
+
+    async function decide({ path, gitDir }: GitWorktree): Promise<boolean> {
+      const head = readHead(gitDir);
+      if (head.branch !== branch || (owner && readRecord(owner)?.path !== path)) return false;
+      const changes = countChanges(await readStatus(there));
+      if (!isKnown || head.operation || (!owner && changes > 0))
+        return locks.hold("repository", () => handOver(owner, branch, path));
       const tip = refs.commits.get(localRef(branch));
-      if (tip) await git.at(holder.path).text(["update-ref", "--no-deref", "HEAD", tip]);
+      if (tip) await there.text(["update-ref", "--no-deref", "HEAD", tip]);
+      if (!owner) return false;
       leaveNotice(
         owner,
         `${branch} now has a worktree of its own, so HEAD here is detached at the same commit. No file changed.`,
       );
+      if (changes > 0)
+        leaveNotice(
+          branch,
+          `${branch} had been checked out by hand in ${path}. The uncommitted changes there stay with the handle of ${owner}.`,
+        );
       return false;
-    };
-    const claimed = await locks.tryHold(`files ${owner}`, settle, HANDOVER_MS);
+    }
+
+    const claimed = await (owner ? locks.tryHold(`files ${owner}`, () => decide(holder), HANDOVER_MS) : decide(holder));
     if (claimed === undefined)
       throw new UserError(`${branch} is checked out in ${holder.path}, which is busy.`, "pending");
     return claimed;
   }
 
-  function handOver(owner: string, branch: string, path: string): true {
-    updateRecord(owner, { path: undefined, due: undefined });
-    moveStore(owner, branch);
-    updateRecord(branch, { path });
+  function handOver(owner: string | undefined, branch: string, path: string): true {
+    if (owner) {
+      releaseWorktree(owner);
+      moveStore(owner, branch);
+      leaveNotice(owner, `${path} was on ${branch}, and has gone to that branch's handle, with its changes and steps.`);
+    }
+    updateRecord(branch, { path, due: owner ? undefined : { copies: true } });
     return true;
   }
 
@@ -104,7 +115,7 @@ export function createAssigner(repository: Repository, refs: Refs, locks: Locks)
       if (!isUnlocked || !(await canHost(there, work, to))) return false;
       await there.attempt(["update-index", "-q", "--refresh"]);
       await locks.hold("repository", () => {
-        updateRecord(former, { path: undefined, due: undefined });
+        releaseWorktree(former);
         updateRecord(branch, {
           path: worktree.path,
           due: { move: { kind: "switch", from: work.status.head, to }, submodules: true },
@@ -124,7 +135,7 @@ export function createAssigner(repository: Repository, refs: Refs, locks: Locks)
       if (path === root || describeFileWork(work).length > 0) return false;
       mkdirSync(TRASH, { recursive: true });
       await locks.hold("repository", () => {
-        updateRecord(branch, { path: undefined, due: undefined });
+        releaseWorktree(branch);
         renameSync(path, `${TRASH}/${keyOf(branch)}-${Date.now()}`);
         rmSync(gitDir, { recursive: true, force: true });
       });
@@ -152,14 +163,14 @@ export function createAssigner(repository: Repository, refs: Refs, locks: Locks)
 
     /** Records a finished worktree or a new one as the branch's, with the move that puts the commit `to` there. */
     async provide(branch: string, to: string | undefined): Promise<void> {
-      const spare: string[] = [];
+      const unused: string[] = [];
       let isPlaced = false;
       for (const former of await branchesThatAreOver()) {
         if (!isPlaced && (await takeOver(former, branch, to))) isPlaced = true;
-        else spare.push(former);
+        else unused.push(former);
       }
       if (!isPlaced) await locks.hold("repository", () => startNew(branch, to));
-      for (const former of spare.slice(SPARE_WORKTREES)) await remove(former).catch(() => {});
+      for (const former of unused.slice(KEPT_FINISHED)) await remove(former).catch(() => {});
       for (const name of namesIn(TRASH)) rm(`${TRASH}/${name}`, { recursive: true, force: true }).catch(() => {});
     },
   };

@@ -3,8 +3,10 @@ import { shellWord } from "../../shell.ts";
 import { describeOperation, type Head } from "./head.ts";
 
 /** What to say when somebody has moved HEAD off the handle's branch by hand. */
-export function describeStray(head: Head, branch: string): string | undefined {
+export function describeStray(head: Head, branch: string, exists = true): string | undefined {
   if (head.branch === branch) return undefined;
+  if (head.branch && !exists)
+    return `HEAD is on ${head.branch}. Call repository_prepare with that branch, and use its handle.`;
   const back = `Run \`git switch ${shellWord(branch)}\``;
   if (head.branch) {
     return `HEAD is on ${head.branch}, but this handle is for ${branch}. ${back}, or call repository_prepare with branch ${head.branch} and use its handle.`;

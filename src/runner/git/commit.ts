@@ -1,4 +1,5 @@
 import { writeFileSync } from "node:fs";
+import { cp } from "node:fs/promises";
 import { relative, resolve } from "node:path";
 import { UserError } from "../../errors.ts";
 import type { GitRequests } from "../../protocol/git.ts";
@@ -7,11 +8,13 @@ import type { Context } from "../handlers.ts";
 import type { Undo } from "../undo/undo.ts";
 import { requireBranch } from "./branch.ts";
 import { refuseConflicts } from "./conflicts.ts";
+import { describeExposed, readExposed } from "./exposed.ts";
 import { readHead } from "./head.ts";
 import { type Hooks, hasHooks, runWithoutHooks } from "./hooks.ts";
 import { createLookup, listPaths, nulEnded, type RawPath, toRaw } from "./paths.ts";
-import { localRef, readDefault, setRefs } from "./refs.ts";
+import { listRefs, localRef, setRefs } from "./refs.ts";
 import { commitOf, EMPTY_TREE, type Git, gitFailure } from "./run.ts";
+import { makeEmptyStart } from "./start.ts";
 import { countChanges, literal, readStatus, refreshStatus, type Status } from "./status.ts";
 import { findLeftBehind } from "./submodules.ts";
 import type { Worktree } from "./worktree.ts";
@@ -67,11 +70,14 @@ async function stage(worktree: Worktree, typed: string[]): Promise<Staged> {
   await refuseConflicts(git, whole.unmerged, whole.changed);
   await updateIndex(git, ["--add", "--remove"], whole.unmerged);
   const status: Status = named.length > 0 ? await readStatus(git, named) : whole;
-  const unnamed = status.movedSubmodules.filter((path) => !named.map(toRaw).includes(path));
-  const leftBehind = await findLeftBehind(git, unnamed);
+  const isUnnamed = (path: RawPath) => !named.map(toRaw).includes(path);
+  const leftBehind = await findLeftBehind(git, status.movedSubmodules.filter(isUnnamed));
+  const wereIgnored = named.length > 0 && !named.includes(".") ? new Set() : readExposed(gitDir);
+  const exposed = status.untracked.filter((path) => wereIgnored.has(path));
+  const untracked = status.untracked.filter((path) => !wereIgnored.has(path));
   const present = status.present.filter((path) => !leftBehind.includes(path));
   await updateIndex(git, ["--force-remove"], status.absent);
-  await updateIndex(git, ["--add", "--replace"], [...present, ...status.untracked]);
+  await updateIndex(git, ["--add", "--replace"], [...present, ...untracked]);
 
   const notes: string[] = [];
   if (leftBehind.length > 0) {
@@ -82,17 +88,17 @@ async function stage(worktree: Worktree, typed: string[]): Promise<Staged> {
   }
   if (operation && named.length > 0)
     notes.push(`A ${operation} is committed whole, so this commit also has the files that it changed.`);
-  const paths = operation ? [] : named;
+  if (exposed.length > 0) notes.push(describeExposed(exposed));
+  const paths = operation || named.includes(".") ? [] : named;
   const difference = ["diff-index", "--cached", "--quiet", whole.head ?? EMPTY_TREE, "--", ...paths.map(literal)];
   const isEmpty = operation !== "merge" && (await git.attempt(difference)).ok;
-  const spared = paths.length > 0 ? leftBehind.map((path) => `:(literal,exclude)${path}`) : [];
-  return { head: whole.head, paths: [...paths.map(literal), ...spared], isEmpty, notes };
+  return { head: whole.head, paths, isEmpty, notes };
 }
 
 /** Whether the last commit has this message and these paths, as it does when a call is repeated. */
 async function isRepeat(git: Git, { head, paths }: Staged, message: string): Promise<boolean> {
   if (!head) return false;
-  const touched = ["show", "--format=", "--name-only", "--diff-merges=first-parent", head, "--", ...paths];
+  const touched = ["show", "--format=", "--name-only", "--diff-merges=first-parent", head, "--", ...paths.map(literal)];
   if (paths.length > 0 && !(await git.text(touched))) return false;
   const [commit, cleaned] = await Promise.all([
     git.text(["cat-file", "commit", head]),
@@ -101,13 +107,21 @@ async function isRepeat(git: Git, { head, paths }: Staged, message: string): Pro
   return commit.slice(commit.indexOf("\n\n") + 2) === cleaned;
 }
 
-/** On an empty remote, an empty first commit gives the default branch somewhere to start, and a pull request a base. */
-async function startHistory({ git, branch, repository }: Worktree): Promise<void> {
-  if (branch === (readDefault(repository.root) ?? branch)) return;
-  // With a fixed time, every branch here starts from the same commit.
-  const epoch = { GIT_AUTHOR_DATE: "2000-01-01T00:00:00Z", GIT_COMMITTER_DATE: "2000-01-01T00:00:00Z" };
-  const first = await git.at(git.cwd, epoch).text(["commit-tree", "--no-gpg-sign", "-m", "Initial commit", EMPTY_TREE]);
-  await setRefs(git, "commit (initial): Initial commit", { [localRef(branch)]: first });
+/** The default branch of an empty remote starts where the other branches here did, so that they share a history. */
+async function startHistory({ git, branch }: Worktree): Promise<void> {
+  if ((await listRefs(git, "refs/heads")).size === 0) return;
+  await setRefs(git, "commit (initial): Initial commit", { [localRef(branch)]: await makeEmptyStart(git) });
+}
+
+/** An index with only the staged changes under the paths. `git commit -- paths` would read the files anew. */
+async function partialIndex({ git, gitDir }: Worktree, paths: string[]): Promise<Record<string, string>> {
+  if (paths.length === 0) return {};
+  const variables = { GIT_INDEX_FILE: `${gitDir}/index-partial` };
+  await cp(`${gitDir}/index`, variables.GIT_INDEX_FILE, { preserveTimestamps: true });
+  await git
+    .at(git.cwd, variables)
+    .text(["reset", "--quiet", "--", ".", ...paths.map((path) => `:(literal,exclude)${path}`)]);
+  return variables;
 }
 
 async function describeCommit({ git }: Worktree, notes: string[], step: number | undefined): Promise<Report> {
@@ -145,28 +159,26 @@ export function commit(
     const withHooks = await hasHooks(worktree, HOOKS);
 
     // File tools wait while the changes are staged, and go on while hooks run.
-    const { staged, step, ending } = await worktrees.change(context, async () => {
+    const { staged, step, job, direct } = await worktrees.change(context, async () => {
       const staged = await stage(worktree, paths);
       if (staged.isEmpty) return { staged };
       const step = await undo.begin(worktree, `commit: ${message}`, context.deadline);
       if (!staged.head) await startHistory(worktree);
       const file = `${gitDir}/SANDBOX_MESSAGE`;
       writeFileSync(file, `${message}\n`);
-      const args = ["commit", "--quiet", "--cleanup=whitespace", `--file=${file}`, "--", ...staged.paths];
-      if (!withHooks) return { staged, step, ending: Promise.resolve(await runWithoutHooks(worktree, args)) };
-      return {
-        staged,
-        step,
-        ending: hooks.outcomeOf(await hooks.start(worktree, args, "git commit, with its hooks", step), context),
-      };
+      const args = ["commit", "--quiet", "--cleanup=whitespace", `--file=${file}`];
+      const onIndex = { ...worktree, git: git.at(git.cwd, await partialIndex(worktree, staged.paths)) };
+      if (withHooks) return { staged, step, job: await hooks.start(onIndex, args, "git commit, with its hooks", step) };
+      return { staged, step, direct: await runWithoutHooks(onIndex, args) };
     });
 
-    if (!ending) {
+    const outcome = job ? await hooks.outcomeOf(job, context) : direct;
+    if (!outcome) {
       if (await isRepeat(git, staged, message))
         return describeCommit(worktree, ["Already committed.", ...staged.notes], undefined);
       throw nothingToCommit(staged);
     }
-    const { ok, output } = await ending;
+    const { ok, output } = outcome;
     undo.snapshotSoon(worktree);
     // A hook that comes after the commit can be stopped too.
     const head = ok ? undefined : await commitOf(git, "HEAD");

@@ -7,10 +7,20 @@ import { buffer, text } from "node:stream/consumers";
 import { messageOf } from "../../errors.ts";
 import { RUNNER_VARIABLE } from "../processes.ts";
 import { readJson, replaceFile } from "../state.ts";
-import { isDependency, isEnvFile, listIncluded, whichIgnored } from "./ignored.ts";
+import { findEnvFiles, isDependency, listIncluded, whichIgnored } from "./ignored.ts";
 import type { GitWorktree } from "./layout.ts";
 import { findObstacles } from "./obstacles.ts";
-import { createLookup, filesUnder, listPaths, nulEnded, onDisk, parentsOf, type RawPath, toRaw } from "./paths.ts";
+import {
+  createLookup,
+  filesUnder,
+  isUnderAny,
+  listPaths,
+  nulEnded,
+  onDisk,
+  parentsOf,
+  type RawPath,
+  toRaw,
+} from "./paths.ts";
 import type { Git } from "./run.ts";
 import { readStatus } from "./status.ts";
 import type { Worktree } from "./worktree.ts";
@@ -32,12 +42,11 @@ export function untouchedCopies({ path: folder, gitDir }: GitWorktree): (path: R
 }
 
 /** The ignored paths of a worktree that are worth copying. `hooks` is the folder that git looks for hooks in. */
-export function chooseCopies(ignored: RawPath[], included: RawPath[], hooks: RawPath | undefined): RawPath[] {
+function chooseCopies(ignored: RawPath[], included: RawPath[], hooks: RawPath | undefined): RawPath[] {
   const isHook = (path: RawPath) => hooks !== undefined && path.startsWith(`${hooks}/`);
-  const chosen = new Set(ignored.filter((path) => isDependency(path) || isEnvFile(path) || isHook(path)));
-  const isIn = (paths: Set<RawPath>, path: RawPath) => [path, ...parentsOf(path)].some((name) => paths.has(name));
+  const chosen = new Set(ignored.filter((path) => isDependency(path) || isHook(path)));
   const allIgnored = new Set(ignored);
-  return [...chosen, ...included.filter((path) => isIn(allIgnored, path) && !isIn(chosen, path))];
+  return [...chosen, ...included.filter((path) => isUnderAny(allIgnored, path) && !isUnderAny(chosen, path))];
 }
 
 async function offeredBy(source: Git): Promise<RawPath[]> {
@@ -46,7 +55,11 @@ async function offeredBy(source: Git): Promise<RawPath[]> {
     listIncluded(source),
     source.maybe(["config", "core.hooksPath"], { hooks: true }),
   ]);
-  return chooseCopies(ignored, included, hooks?.replace(/^\.\/|\/$/g, ""));
+  return chooseCopies(
+    ignored,
+    [...new Set([...findEnvFiles(source.cwd, ignored), ...included])],
+    hooks?.replace(/^\.\/|\/$/g, ""),
+  );
 }
 
 /** Those that have room in the worktree and would be ignored there, if only by a .gitignore that comes with them. */

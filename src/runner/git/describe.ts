@@ -2,8 +2,9 @@
 import { statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { shellWord } from "../../shell.ts";
-import { type Distance, describeWithdrawn, type Withdrawn } from "./history.ts";
+import type { Distance } from "./history.ts";
 import { type BranchRefs, remoteRef, shortName } from "./refs.ts";
+import { describeWithdrawn, type Withdrawn } from "./withdrawn.ts";
 
 const GUIDE_BYTES = 12_000;
 const MANIFESTS = [
@@ -19,10 +20,14 @@ export interface Position {
   withdrawn: Withdrawn | undefined;
 }
 
-export function describeRemote({ refs, fromRemote: { ahead, behind }, withdrawn }: Position): string[] {
+export function describeRemote(
+  { refs, fromRemote: { ahead, behind }, withdrawn }: Position,
+  isCheckedOut: boolean,
+): string[] {
   const { branch, tip, remote, pushed, base } = refs;
   const merge = `\`git merge ${shellWord(`origin/${branch}`)}\``;
   const warning = withdrawn ? [describeWithdrawn(withdrawn)] : [];
+  if (!tip && !isCheckedOut) return [`There is no branch ${branch} any more.`];
   if (!tip && (remote || base.commit)) {
     return [
       "The remote now has commits, but files or jobs here are in their way. Move those files, then prepare again.",

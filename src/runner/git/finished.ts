@@ -16,23 +16,11 @@ import { describeChanges, type FileWork, readFileWork } from "./unsaved.ts";
 
 const DAY_MS = 24 * 60 * 60_000;
 
-export interface Standing {
-  unpushed: number;
-  merged: boolean;
-  /** It was on the remote, and is not any more. */
-  deleted: boolean;
-  unusedMs: number;
-}
-
-export function isOver({ unpushed, merged, deleted, unusedMs }: Standing): boolean {
-  return unpushed === 0 && (merged || deleted || unusedMs >= DAY_MS);
-}
-
 /** Judges by the refs alone, so it needs no lock. The costly question, whether it is merged, is asked last. */
 export async function isBranchOver(git: Git, refs: BranchRefs, unpushed: number): Promise<boolean> {
   const unusedMs = Date.now() - (lastUse(refs.branch) ?? Date.now());
-  const standing = { unpushed, merged: false, deleted: Boolean(refs.pushed && !refs.remote), unusedMs };
-  return isOver(standing) || (unpushed === 0 && isOver({ ...standing, merged: await isMerged(git, refs) }));
+  const isDeleted = refs.pushed !== undefined && refs.remote === undefined;
+  return unpushed === 0 && (isDeleted || unusedMs >= DAY_MS || isMerged(git, refs));
 }
 
 /** What the worktree holds, provided that it is just the branch's commit and ignored files, and nothing runs there. */
@@ -44,13 +32,13 @@ export async function readIfIdle(git: Git, worktree: GitWorktree, refs: BranchRe
 }
 
 /** Whether the ignored files can stay as they are under another commit: none overwritten, and all still ignored. */
-export async function canHost(git: Git, { status }: FileWork, commit: string | undefined): Promise<boolean> {
+export async function canHost(git: Git, { status, hasMarks }: FileWork, commit: string | undefined): Promise<boolean> {
   const changes = await compareTrees(git, status.head ?? EMPTY_TREE, commit ?? EMPTY_TREE);
   const leavesSubmodule = changes.some(({ oldMode, newMode }) => oldMode === SUBMODULE && newMode !== SUBMODULE);
   const fillsFolder = changes.some(
     ({ oldMode, newMode, path }) => oldMode === NO_FILE && newMode === SUBMODULE && status.ignored.includes(`${path}/`),
   );
-  if (leavesSubmodule || fillsFolder || status.nested.length > 0 || inTheWayOf(git.cwd, changes).length > 0)
+  if (hasMarks || leavesSubmodule || fillsFolder || status.nested.length > 0 || inTheWayOf(git.cwd, changes).length > 0)
     return false;
   if (status.ignored.length === 0 || !changes.some(({ path }) => isRules(path))) return true;
   return (await ignoredUnder(git, commit ?? EMPTY_TREE, status.ignored)).size === status.ignored.length;

@@ -86,7 +86,8 @@ export function createHooks({ locks, jobs, worktrees }: Parts) {
     /** `label` says what it is in a list of jobs, such as "git commit, with its hooks". */
     start(worktree: Worktree, args: string[], label: string, step: number | undefined): Promise<Job> {
       const command = ["git", ...args].map(shellWord).join(" ");
-      const env = { SANDBOX_RELAY: worktree.git.variables.SANDBOX_RELAY ?? "" };
+      const { SANDBOX_RELAY = "", GIT_INDEX_FILE } = worktree.git.variables;
+      const env = { SANDBOX_RELAY, ...(GIT_INDEX_FILE && { GIT_INDEX_FILE }) };
       const request = { jobId: newJobId(), command, env, waitSeconds: 0 };
       return jobs.start(request, { cwd: worktree.path, branch: worktree.branch, step, hooks: label });
     },

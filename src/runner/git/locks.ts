@@ -26,7 +26,7 @@ function locksIn(folder: string, deep: boolean): string[] {
 }
 
 /** Git does not say who holds a lock. It can only be a git that works in `folders` and is older than the file. */
-export function removeIfStale(lock: string, folders: string[]): boolean {
+function removeIfStale(lock: string, folders: string[]): boolean {
   const before = statSync(lock, { throwIfNoEntry: false });
   if (!before) return true;
   const gits = listProcesses().filter((it) => folders.some((folder) => isWithin(it.cwd, folder)) && isGit(it));

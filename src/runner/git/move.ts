@@ -2,8 +2,8 @@
 import { rmSync } from "node:fs";
 import { namesIn } from "../state.ts";
 import { nulEnded, removeFiles } from "./paths.ts";
-import type { Move } from "./records.ts";
-import { localRef, setRefs } from "./refs.ts";
+import { leaveNotice, type Move } from "./records.ts";
+import { localRef, rescue, setRefs } from "./refs.ts";
 import { commitOf, EMPTY_TREE } from "./run.ts";
 import { compareTrees, NO_FILE, SUBMODULE } from "./status.ts";
 import type { Worktree } from "./worktree.ts";
@@ -32,9 +32,22 @@ export async function makeMove(worktree: Worktree, move: Checkout, again: boolea
   else if (again) await switchAgain(worktree, move.from ?? EMPTY_TREE, to);
   else await git.text([...READ_TREE, "-m", "-u", move.from ?? EMPTY_TREE, to]);
 
-  const hasMoved = move.kind !== "checkout" && (await commitOf(git, localRef(branch))) !== move.to;
-  if (hasMoved) await setRefs(git, `prepare: moving to ${to}`, { [localRef(branch)]: move.to });
-  if (move.kind !== "checkout") await git.text(["symbolic-ref", "HEAD", localRef(branch)]);
+  if (move.kind === "checkout") return;
+  const tip = await commitOf(git, localRef(branch));
+  if (tip !== move.to) {
+    // While the move was stuck, a command by the sandbox's id may have committed.
+    const isNew =
+      again &&
+      tip &&
+      !(await git.text(["for-each-ref", "--count=1", `--contains=${tip}`, "refs/rescue", "refs/remotes"]));
+    if (isNew)
+      leaveNotice(
+        branch,
+        `Commits made during an unfinished prepare are kept at ${await rescue(git, "interrupted", tip)}.`,
+      );
+    await setRefs(git, `prepare: moving to ${to}`, { [localRef(branch)]: move.to });
+  }
+  await git.text(["symbolic-ref", "HEAD", localRef(branch)]);
 }
 
 /** The paths that differ held no work when the move began, so they are written anew. No other path is touched. */

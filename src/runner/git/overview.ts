@@ -9,7 +9,7 @@ import { jobsIn } from "../jobs/whereabouts.ts";
 import { namesIn } from "../state.ts";
 import { readHead } from "./head.ts";
 import { type GitWorktree, gitDirOf, listWorktrees } from "./layout.ts";
-import { allRecords, type BranchRecord, lastUse } from "./records.ts";
+import { allRecords, type BranchRecord, lastUse, readRecord } from "./records.ts";
 import type { Git } from "./run.ts";
 import { describeChanges, describeFileWork, describeRefWork, readFileWork, readRefWork } from "./unsaved.ts";
 
@@ -29,7 +29,7 @@ function worktreesOf(root: string): (GitWorktree & { branch: string | undefined 
     }));
 }
 
-/** The branches, other than `except`, that have changes, unpushed commits or running jobs. Most recent first. */
+/** The branches, other than `except`, that have changes, unpushed commits, stashes or running jobs. Most recent first. */
 export async function listUnfinished(git: Git, running: Job[], except?: string): Promise<Unfinished> {
   if (!gitDirOf(git.cwd)) return [];
   const facts = new Map<string, string[]>();
@@ -42,8 +42,10 @@ export async function listUnfinished(git: Git, running: Job[], except?: string):
     ]);
     add(branch, [...changes, ...jobsIn(worktree.path, running).map((job) => `running job ${summarise(job)}`)]);
   };
-  const [{ unpushed }] = await Promise.all([readRefWork(git), ...worktreesOf(git.cwd).map(look)]);
+  const [{ unpushed, stashes }] = await Promise.all([readRefWork(git), ...worktreesOf(git.cwd).map(look)]);
   for (const [branch, count] of unpushed) if (branch !== except) add(branch, [`unpushed commits: ${count}`]);
+
+  for (const branch of new Set(stashes)) if (branch !== except && readRecord(branch)) add(branch, ["stashed changes"]);
 
   const entries = [...facts].filter(([, lines]) => lines.length > 0);
   return entries

@@ -25,6 +25,10 @@ export function parentsOf(path: RawPath): RawPath[] {
   return parents;
 }
 
+/** Whether the path is one of the names, or is in a folder among them, which has its slash. */
+export const isUnderAny = (names: Set<RawPath>, path: RawPath) =>
+  names.has(path) || parentsOf(path).some((parent) => names.has(parent));
+
 export const isWithin = (path: string, folder: string) => `${path}/`.startsWith(`${folder}/`);
 
 /** Returns an `lstat` that finds nothing behind a symlink or a file, as git sees a worktree. It remembers folders. */

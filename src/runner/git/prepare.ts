@@ -13,16 +13,29 @@ import { showConflicts } from "./conflicts.ts";
 import { followDefault } from "./default.ts";
 import { describeBase, describeProject, describeRemote, type Position } from "./describe.ts";
 import { describeOperation, readHead } from "./head.ts";
-import { distance, findWithdrawn, isMerged } from "./history.ts";
+import { distance, isMerged } from "./history.ts";
 import { clearOwnLocks } from "./locks.ts";
 import { listUnfinished } from "./overview.ts";
-import { markUsed, readRecord, takeNotices, updateRecord } from "./records.ts";
-import { aheadRef, type BranchRefs, localRef, pushedRef, readRefs, remoteRef, resolveBase, setRefs } from "./refs.ts";
+import { isWithin } from "./paths.ts";
+import { isReady, markUsed, readRecord, takeNotices, updateRecord } from "./records.ts";
+import {
+  aheadRef,
+  type BranchRefs,
+  isWorthKeeping,
+  localRef,
+  pushedRef,
+  readRefs,
+  remoteRef,
+  resolveBase,
+  setRefs,
+} from "./refs.ts";
 import type { Repositories } from "./repository.ts";
 import { type Git, isAncestor } from "./run.ts";
 import type { Settler } from "./settle.ts";
+import { isEmptyStart } from "./start.ts";
 import { countChanges, readStatus } from "./status.ts";
 import { advance, discard, mergeBase, type Update } from "./update.ts";
+import { findWithdrawn } from "./withdrawn.ts";
 import type { Worktree } from "./worktree.ts";
 import { currentName, type Worktrees } from "./worktrees.ts";
 
@@ -39,23 +52,30 @@ interface Parts {
 
 const refsOf = async ({ repository, branch }: Worktree) => (await readRefs(repository.git)).of(branch);
 
-/** Puts a clean worktree back on its branch, and takes in what the remote has gained, where nothing is in the way. */
-async function catchUp(worktree: Worktree, parts: Parts): Promise<(Update | undefined)[]> {
+/** Puts a clean worktree back on its branch. */
+async function comeBack(worktree: Worktree, parts: Parts): Promise<Update | undefined> {
   const { git, gitDir, branch } = worktree;
+  const head = readHead(gitDir);
+  if (head.branch === branch || head.operation) return undefined;
+  const { tip } = await refsOf(worktree);
+  const done =
+    tip && countChanges(await readStatus(git)) === 0 && (await advance(worktree, tip, `back to ${branch}`, parts));
+  return done
+    ? { ...done, notes: [`HEAD had been moved by hand, and is back on ${branch}.`, ...done.notes] }
+    : undefined;
+}
+
+/** Takes in what the remote has gained, if nothing is in the way. A branch with no commits of its own takes its base. */
+async function catchUp(worktree: Worktree, parts: Parts): Promise<Update | undefined> {
+  const { git, gitDir, branch } = worktree;
+  const head = readHead(gitDir);
+  if (head.branch !== branch || head.operation) return undefined;
   const { tip, remote, base } = await refsOf(worktree);
-  const updates: (Update | undefined)[] = [];
-  if (readHead(gitDir).operation) return updates;
-  if (tip && readHead(gitDir).branch !== branch && countChanges(await readStatus(git)) === 0) {
-    updates.push(await advance(worktree, tip, `back to ${branch}`, parts));
-  }
-  const newer = tip ? remote : (remote ?? base.commit);
-  if (!newer || newer === tip || readHead(gitDir).branch !== branch) return updates;
-  if (tip && !(await isAncestor(git, tip, newer))) return updates;
-  const forward = await advance(worktree, newer, "fast-forward", parts);
-  return [
-    ...updates,
-    forward && { ...forward, notes: [`Fast-forwarded to ${remote ? `origin/${branch}` : "the base"}.`] },
-  ];
+  const newer = remote ?? base.commit;
+  if (!newer || newer === tip) return undefined;
+  const isBehind = !tip || (remote ? await isAncestor(git, tip, remote) : await isEmptyStart(git, tip));
+  const done = isBehind && (await advance(worktree, newer, "fast-forward", parts));
+  return done ? { ...done, notes: [`Fast-forwarded to ${remote ? `origin/${branch}` : "the base"}.`] } : undefined;
 }
 
 /** Makes the changes that were asked for, or that are due. Those that were asked for are never left waiting on a job. */
@@ -84,7 +104,7 @@ async function update(worktree: Worktree, request: Request, context: Context, pa
     await clearOwnLocks(worktree);
     const updates = request.discardChanges
       ? [await discard(worktree, await refsOf(worktree), parts)]
-      : await catchUp(worktree, parts);
+      : [request.branch ? await comeBack(worktree, parts) : undefined, await catchUp(worktree, parts)];
     if (request.mergeBase && !readHead(gitDir).operation) {
       requireBranch(readHead(gitDir), branch);
       updates.push(await mergeBase(worktree, await refsOf(worktree), parts));
@@ -92,7 +112,10 @@ async function update(worktree: Worktree, request: Request, context: Context, pa
     return updates.flatMap((one) => one ?? []);
   }
 
-  if (request.stopJobs) await Promise.all(jobsIn(path, jobs.working()).map((job) => jobs.stop(job, context)));
+  if (request.stopJobs) {
+    const own = jobsIn(path, jobs.working()).filter((job) => job.branch === undefined || isWithin(job.cwd, path));
+    await Promise.all(own.map((job) => jobs.stop(job, context)));
+  }
   if (!isFree()) return [];
   const locked = () => worktrees.lock(worktree, context.deadline, change);
   const done = await (isAsked
@@ -135,9 +158,9 @@ async function describeWorktree(worktree: Worktree, jobs: Jobs): Promise<string[
   const changes = countChanges(status);
   const running = jobsIn(path, jobs.running());
   return [
-    ...describeRemote(position),
+    ...describeRemote(position, head.branch === branch),
     ...(operation === "merge" ? [] : describeBase(position)),
-    describeStray(head, branch),
+    describeStray(head, branch, position.refs.tip !== undefined),
     changes > 0 && `Paths with uncommitted changes: ${changes}. repository_diff shows them.`,
     running.length > 0 && `Running here: ${running.map(summarise).join(", ")}`,
     operation && describeOperation(operation),
@@ -168,8 +191,11 @@ export async function prepare(request: Request, context: Context, parts: Parts):
   context.note("Setting up the worktree");
   const worktree = await locks.hold(`files ${branch}`, async () => {
     checkUnsealed();
-    if (request.base && base.ref !== localRef(branch))
-      await remote.configure({ [`branch.${branch}.sandboxBase`]: base.ref });
+    if (request.base && base.ref !== localRef(branch)) {
+      await remote.configure({
+        [`branch.${branch}.sandboxBase`]: (await isWorthKeeping(git, refs, base)) ? base.ref : undefined,
+      });
+    }
     const settled = await settler.settle(repository, branch, { base });
     markUsed(branch);
     return settled;
@@ -180,6 +206,8 @@ export async function prepare(request: Request, context: Context, parts: Parts):
     describeProject(worktree.path),
     listUnfinished(git, jobs.running(), branch),
   ]);
+  // A finished branch can lose its worktree to another at any moment.
+  if (!isReady(worktree) && updates.length === 0) return prepare(request, context, parts);
   notes.push(...takeNotices(branch), ...updates.flatMap((one) => one.notes), ...standing);
   const step = updates.find((one) => one.step !== undefined)?.step;
   return { branch, worktree: worktree.path, step, notes: notes.join("\n"), project, others };

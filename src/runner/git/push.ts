@@ -8,13 +8,14 @@ import type { Undo } from "../undo/undo.ts";
 import { requireBranch } from "./branch.ts";
 import { followDefault } from "./default.ts";
 import { readHead } from "./head.ts";
-import { describeWithdrawn, findWithdrawn, type Withdrawn } from "./history.ts";
 import { type Hooks, hasHooks, type Outcome, runWithoutHooks } from "./hooks.ts";
 import { readRecord } from "./records.ts";
 import { aheadRef, type BranchRefs, localRef, pushedRef, remoteRef, setRefs, shortName } from "./refs.ts";
 import { THROUGH_RELAY } from "./remote.ts";
 import { commitOf, type Git, gitFailure, isAncestor } from "./run.ts";
+import { isEmptyStart } from "./start.ts";
 import { countChanges, readStatus } from "./status.ts";
+import { describeWithdrawn, findWithdrawn, type Withdrawn } from "./withdrawn.ts";
 import type { Worktree } from "./worktree.ts";
 import { handleOf, type Worktrees } from "./worktrees.ts";
 
@@ -33,7 +34,7 @@ interface Parts {
   locks: Locks;
 }
 
-export interface PushFacts {
+interface PushFacts {
   branch: string;
   force: boolean;
   /** Whether the remote branch, if there is one, is part of what is pushed. */
@@ -48,7 +49,7 @@ const takeIn = (branch: string) =>
   "files and call repository_commit), then push again.";
 
 /** Why the push must not be made, if it must not. */
-export function objectionTo({ branch, force, isFastForward, hasHeldRemote, withdrawn }: PushFacts): string | undefined {
+function objectionTo({ branch, force, isFastForward, hasHeldRemote, withdrawn }: PushFacts): string | undefined {
   if (withdrawn) return describeWithdrawn(withdrawn);
   if (isFastForward || (force && hasHeldRemote)) return undefined;
   if (force)
@@ -112,7 +113,8 @@ export function commitToPush(which: GitRequests["commitToPush"], context: Contex
   return hooks.inTurn(context, async ({ git, gitDir, branch }) => {
     requireBranch(readHead(gitDir), branch);
     const tip = await commitOf(git, "HEAD");
-    if (!tip) throw new UserError(`${branch} has no commits yet. Call repository_commit first.`);
+    if (!tip || (which === "tip" && (await isEmptyStart(git, tip))))
+      throw new UserError(`${branch} has no commits yet. Call repository_commit first.`);
     return which === "tip" ? tip : git.text(["rev-list", "-1", "--first-parent", "--max-parents=0", tip]);
   });
 }
@@ -175,7 +177,7 @@ export async function push(
     // A fetch that began before the push would otherwise take the branch for deleted.
     await locks.hold("fetch", () => setRefs(git, "update by push", now));
     await repository.remote.track(branch);
-    const status = isUpToDate || refs.remote === commit ? "upToDate" : "pushed";
+    const status = refs.remote === commit ? "upToDate" : "pushed";
     return { fields: { status, commit, step }, body: await describePush(worktree, refs, hasOwnCommits) };
   });
 }

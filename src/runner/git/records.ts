@@ -15,16 +15,20 @@ export type Move =
 /** What is left to do before a worktree is ready, in this order. It is written first, so a crash skips nothing. */
 export interface Due {
   move?: Move | undefined;
+  /** What was ignored before the move, to be looked at after it. */
+  ignored?: string[] | undefined;
   copies?: boolean | undefined;
   submodules?: boolean | undefined;
 }
 
-/** A branch that has been prepared. Only the holder of its `files` lock changes it. */
+/** A branch that has been prepared. While it has a worktree, only the holder of its `files` lock changes it. */
 export interface BranchRecord {
   branch: string;
   /** Its worktree, while it has one. */
   path?: string | undefined;
   due?: Due | undefined;
+  /** The worktree that it had last, which its chat may still name. */
+  formerPath?: string | undefined;
   /** It was the default branch, which the remote has since renamed. */
   renamedTo?: string | undefined;
 }
@@ -58,6 +62,10 @@ export function updateRecord(branch: string, changes: Omit<BranchRecord, "branch
   const usedAt = lastUse(branch);
   replaceFile(fileOf(branch), `${JSON.stringify({ ...readRecord(branch), branch, ...changes })}\n`);
   markUsed(branch, usedAt);
+}
+
+export function releaseWorktree(branch: string): void {
+  updateRecord(branch, { path: undefined, due: undefined, formerPath: readRecord(branch)?.path });
 }
 
 /** For the branch's next result, whichever call and runner that is. */

@@ -24,6 +24,8 @@ export interface BranchRefs {
   pushed: string | undefined;
   wasAhead: boolean;
   base: Base;
+  /** The whole repository's refs under refs/withdrawn/. */
+  withdrawn: Map<string, string>;
 }
 
 export type Refs = Awaited<ReturnType<typeof readRefs>>;
@@ -40,16 +42,28 @@ async function readBases(git: Git): Promise<Map<string, string>> {
   return new Map([...matches].map(([, branch = "", base = ""]) => [branch, base]));
 }
 
+/** The commit of each ref under the prefixes. */
+export async function listRefs(git: Git, ...prefixes: string[]): Promise<Map<string, string>> {
+  const lines = await git.lines(["for-each-ref", "--format=%(refname) %(objectname)", ...prefixes]);
+  return new Map(lines.map((line) => [line.slice(0, -41), line.slice(-40)]));
+}
+
 /** Every branch, local and remote, in one look. `git` is at the first worktree. */
 export async function readRefs(git: Git) {
-  const listing = ["for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/pushed"];
-  const [lines, bases] = await Promise.all([git.lines(listing), readBases(git)]);
-  const commits = new Map(lines.map((line) => [line.slice(0, -41), line.slice(-40)]));
+  const listing = listRefs(git, "refs/heads", "refs/remotes", "refs/pushed", "refs/withdrawn");
+  const [commits, bases] = await Promise.all([listing, readBases(git)]);
+  const withdrawn = new Map([...commits].filter(([ref]) => ref.startsWith("refs/withdrawn/")));
   const defaultBranch = readDefault(git.cwd) ?? "main";
+
+  /** A local branch that has been pushed stands for the remote one, and so is gone when that is merged and deleted. */
+  function followPush(ref: string | undefined): string | undefined {
+    const local = ref?.startsWith(localRef("")) && ref.slice(localRef("").length);
+    return local && commits.has(pushedRef(local)) ? remoteRef(local) : ref;
+  }
 
   /** What the branch was started from, while that exists, or else the default branch. */
   async function baseOf(branch: string): Promise<Base> {
-    const given = bases.get(branch);
+    const given = followPush(bases.get(branch));
     const commit = given && (commits.get(given) ?? (await commitOf(git, given)));
     if (given && commit) return { ref: given, commit };
     const isOnlyHere = !commits.has(remoteRef(defaultBranch)) && branch !== defaultBranch;
@@ -60,7 +74,7 @@ export async function readRefs(git: Git) {
   return {
     commits,
     defaultBranch,
-    isRemoteEmpty: !lines.some((line) => line.startsWith(remoteRef(""))),
+    isRemoteEmpty: ![...commits.keys()].some((ref) => ref.startsWith(remoteRef(""))),
     of: async (branch: string): Promise<BranchRefs> => ({
       branch,
       tip: commits.get(localRef(branch)),
@@ -68,6 +82,7 @@ export async function readRefs(git: Git) {
       pushed: commits.get(pushedRef(branch)),
       wasAhead: commits.has(aheadRef(branch)),
       base: await baseOf(branch),
+      withdrawn,
     }),
   };
 }
@@ -91,6 +106,13 @@ export async function resolveBase(git: Git, refs: Refs, typed: string, notes: st
   throw new UserError(
     `The base ${typed} is not a branch, tag or commit of this repository. Leave base out to start from ${defaultBranch}.`,
   );
+}
+
+/** A commit that is unpushed, or on the default branch, only says where to start: the work is for the default branch. */
+export async function isWorthKeeping(git: Git, { defaultBranch }: Refs, { ref, commit }: Base): Promise<boolean> {
+  if (ref !== commit) return true;
+  const isPushed = (await git.text(["rev-list", "-1", ref, "--not", "--remotes"])) === "";
+  return isPushed && !(await isAncestor(git, ref, remoteRef(defaultBranch)));
 }
 
 /** Sets each ref to its commit, or deletes it, all or none. */

@@ -3,12 +3,15 @@ import { readIfThere } from "../state.ts";
 import { clearSharedLocks } from "./locks.ts";
 import { localRef, remoteRef } from "./refs.ts";
 import type { Git } from "./run.ts";
+import { recordWithdrawn } from "./withdrawn.ts";
 
 /** Version 2 lets git ask for branches and tags alone. Version 0 would send every pull request's refs too. */
 const SETTINGS = ["protocol.version=2", "http.lowSpeedLimit=1", "http.lowSpeedTime=300"].flatMap((one) => ["-c", one]);
 /** `--force` is for tags that the remote has moved. */
 const FETCH = "fetch --quiet --prune --no-prune-tags --tags --force --no-auto-maintenance --no-recurse-submodules";
 const BRANCHES = "+refs/heads/*:refs/remotes/origin/*";
+/** A second name for the remote's tags, which tells them from those made here. */
+const TAGS = "+refs/tags/*:refs/remote-tags/*";
 export const THROUGH_RELAY = ["-c", "remote.origin.vcs=relay"];
 
 export type Remote = ReturnType<typeof createRemote>;
@@ -38,10 +41,12 @@ export function createRemote(git: Git, url: string, canRelay: boolean, locks: Lo
   }
 
   async function fetchOnce(route: string[]): Promise<string | undefined> {
-    const run = () => git.attempt([...SETTINGS, ...route, ...FETCH.split(" "), "--no-write-fetch-head", "origin"]);
+    const run = () =>
+      git.attempt([...SETTINGS, ...route, ...FETCH.split(" "), "--no-write-fetch-head", "origin", BRANCHES, TAGS]);
     let result = await run();
     // A push or a command in another worktree moved a ref meanwhile.
     if (!result.ok && /cannot lock ref|incorrect old value/.test(result.stderr)) result = await run();
+    await recordWithdrawn(git);
     return result.ok ? undefined : result.stderr || "git fetch was stopped.";
   }
 
@@ -62,6 +67,7 @@ export function createRemote(git: Git, url: string, canRelay: boolean, locks: Lo
       locks.hold("fetch", async () => {
         clearSharedLocks(git.cwd);
         await point();
+        await recordWithdrawn(git);
         const failure = await fetchOnce([]);
         if (!failure || !canRelay || readConfig().includes("vcs = relay")) return failure;
         const relayed = await fetchOnce(THROUGH_RELAY);

@@ -9,14 +9,25 @@ import { markStale } from "../undo/store.ts";
 import type { Undo } from "../undo/undo.ts";
 import { createAssigner } from "./assign.ts";
 import { copyInto, type Source } from "./copies.ts";
+import { recordExposed } from "./exposed.ts";
 import { readHead } from "./head.ts";
-import { addWorktree, gitDirOf } from "./layout.ts";
+import { addWorktree, gitDirOf, isOwnPath } from "./layout.ts";
 import { clearOwnLocks, outlastOrphans } from "./locks.ts";
 import { makeMove } from "./move.ts";
-import { allRecords, type Due, lastUse, leaveNotice, type Move, readRecord, updateRecord } from "./records.ts";
+import {
+  allRecords,
+  type Due,
+  lastUse,
+  leaveNotice,
+  type Move,
+  readRecord,
+  releaseWorktree,
+  updateRecord,
+} from "./records.ts";
 import { aheadRef, type Base, localRef, pushedRef, readRefs, setRefs, shortName } from "./refs.ts";
 import { type Repository, VACANT } from "./repository.ts";
 import { commitOf, EMPTY_TREE, gitFailure } from "./run.ts";
+import { makeEmptyStart } from "./start.ts";
 import { updateSubmodules } from "./submodules.ts";
 import type { Worktree } from "./worktree.ts";
 
@@ -45,17 +56,23 @@ const isVacant = (gitDir: string) => !existsSync(`${gitDir}/index`) && readHead(
 
 /** Makes the local branch if there is none, and resolves to its commit. */
 async function ensureBranch({ git, remote }: Repository, branch: string, start: Start | undefined) {
-  const refs = await (await readRefs(git)).of(branch);
+  const all = await readRefs(git);
+  const refs = await all.of(branch);
   if (refs.tip) return refs.tip;
   if (!refs.remote && !start && !readRecord(branch)) {
     throw new UserError(`There is no branch ${branch} here. Call repository_prepare, which fetches or creates it.`);
   }
   const base = start?.base ?? refs.base;
-  const commit = refs.remote ?? base.commit;
+  const needsStart = all.isRemoteEmpty && branch !== all.defaultBranch;
+  const commit = refs.remote ?? base.commit ?? (needsStart ? await makeEmptyStart(git) : undefined);
   if (!commit) return undefined;
   // What a deleted branch of this name had pushed says nothing about this one.
   const history = { [pushedRef(branch)]: refs.remote, [aheadRef(branch)]: undefined };
-  const from = refs.remote ? `origin/${branch}` : shortName(base.ref);
+  const from = refs.remote
+    ? `origin/${branch}`
+    : base.commit
+      ? shortName(base.ref)
+      : "an empty commit, since the remote has no commits";
   await setRefs(git, `branch: Created from ${from}`, { [localRef(branch)]: commit, ...history }).catch((error) => {
     throw gitFailure(
       `The branch ${branch} could not be created. Choose another name.`,
@@ -74,26 +91,24 @@ export function createSettler({ locks, jobs, undo }: Parts) {
   /** Ties the folder to the repository again, or for the first time. */
   async function link(repository: Repository, branch: string, path: string, start: Start | undefined) {
     const { root } = repository;
-    const isLinked = gitDirOf(path) && !(path === root && isVacant(`${root}/.git`));
+    const at = (gitDir: string) => ({ branch, path, gitDir, git: repository.git.at(path), repository });
+    const linked = gitDirOf(path);
+    if (linked && !(path === root && isVacant(linked))) return at(linked);
+
     const isEmpty = !namesIn(path).some((name) => name !== ".git");
     const gitDir =
-      isLinked || path === root
-        ? gitDirOf(path)
-        : await locks.hold("repository", () => addWorktree(root, path, branch));
-    if (!gitDir) throw new UserError("The repository's .git was deleted during the call. Repeat the call.");
-    const worktree = { branch, path, gitDir, git: repository.git.at(path), repository };
-    if (isLinked) return worktree;
-
-    const { due } = readRecord(branch) ?? {};
-    const to = due?.move ? undefined : await ensureBranch(repository, branch, start);
-    if (isEmpty && !due?.move) {
-      updateRecord(branch, { due: { move: { kind: "checkout", to }, copies: true, submodules: true } });
-      leaveNotice(branch, DELETED);
-    } else if (!due?.move && !existsSync(`${gitDir}/index`)) {
-      await worktree.git.text(["read-tree", to ?? EMPTY_TREE]);
-    }
+      path === root ? `${root}/.git` : await locks.hold("repository", () => addWorktree(root, path, branch));
+    // With no move due, the worktree had been ready, and a command has deleted it or its link.
+    if (!readRecord(branch)?.due?.move) await mend(at(gitDir), isEmpty, await ensureBranch(repository, branch, start));
     if (isEmpty || path === root) replaceFile(`${gitDir}/HEAD`, `ref: ${localRef(branch)}\n`);
-    return worktree;
+    return at(gitDir);
+  }
+
+  async function mend({ branch, gitDir, git }: Worktree, isEmpty: boolean, tip: string | undefined): Promise<void> {
+    if (isEmpty) {
+      updateRecord(branch, { due: { move: { kind: "checkout", to: tip }, copies: true, submodules: true } });
+      leaveNotice(branch, DELETED);
+    } else if (!existsSync(`${gitDir}/index`)) await git.text(["read-tree", tip ?? EMPTY_TREE]);
   }
 
   function sourcesFor({ path: own, repository }: Worktree): Source[] {
@@ -129,6 +144,7 @@ export function createSettler({ locks, jobs, undo }: Parts) {
       );
       updateRecord(branch, { due: rest });
     }
+    if (rest.ignored?.length) tell(await recordExposed(worktree, rest.ignored));
     if (rest.copies) tell(await copyInto(worktree, sourcesFor(worktree)));
     if (rest.copies || rest.submodules)
       tell(await updateSubmodules(git, repository.remote, { onlyEmpty: !rest.submodules }));
@@ -141,13 +157,16 @@ export function createSettler({ locks, jobs, undo }: Parts) {
     async settle(repository: Repository, branch: string, start?: Start): Promise<Worktree> {
       const ready = readyWorktree(repository, branch);
       if (ready) return ready;
+      const made = readRecord(branch)?.path;
+      // A worktree that was added by hand is not made again where it was.
+      if (made && !isOwnPath(repository.root, made) && !existsSync(made)) releaseWorktree(branch);
       const before = readRecord(branch);
       if (!before?.path) {
         const assigner = createAssigner(repository, await readRefs(repository.git), locks);
         if (!(await assigner.findExisting(branch)))
           await assigner.provide(branch, await ensureBranch(repository, branch, start));
         const where = `${branch} had no worktree, and now has ${readRecord(branch)?.path}. Use that path, or relative ones.`;
-        if (before && before.path !== readRecord(branch)?.path) leaveNotice(branch, where);
+        if (before) leaveNotice(branch, where);
       }
       const worktree = await link(repository, branch, readRecord(branch)?.path ?? repository.root, start);
       await finish(worktree, readRecord(branch)?.due ?? {}, before?.due !== undefined);
@@ -155,8 +174,8 @@ export function createSettler({ locks, jobs, undo }: Parts) {
     },
 
     /** Moves a ready worktree, so that a crash leaves the move for the next call to finish. */
-    move(worktree: Worktree, move: Exclude<Move, { kind: "merge" }>): Promise<void> {
-      const due = { move, submodules: true };
+    move(worktree: Worktree, move: Exclude<Move, { kind: "merge" }>, ignored: string[]): Promise<void> {
+      const due = { move, ignored, submodules: true };
       updateRecord(worktree.branch, { due });
       return finish(worktree, due, false);
     },

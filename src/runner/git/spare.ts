@@ -4,7 +4,7 @@ import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { STATE_DIR } from "../../protocol/messages.ts";
-import { setRefs } from "./refs.ts";
+import { listRefs, setRefs } from "./refs.ts";
 import type { Git } from "./run.ts";
 
 const SPARE = `${STATE_DIR}/spare.git`;
@@ -51,11 +51,9 @@ export async function restoreSpare(git: Git): Promise<boolean> {
   if (!spare) return false;
   await linkMissing(spare, `${git.cwd}/.git`);
   // A clone that took the repository's place has packed refs of its own, which hide the copy's.
-  const list = ["for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/pushed", "refs/rescue"];
-  const [kept, present] = await Promise.all([git.at(spare, { GIT_DIR: spare }).lines(list), git.lines(list)]);
-  const names = new Set(present.map((line) => line.slice(0, -41)));
-  for (const line of kept.filter((one) => !names.has(one.slice(0, -41)))) {
-    await setRefs(git, "restored", { [line.slice(0, -41)]: line.slice(-40) });
-  }
+  const prefixes = ["refs/heads", "refs/pushed", "refs/rescue", "refs/withdrawn"];
+  const kept = await listRefs(git.at(spare, { GIT_DIR: spare }), ...prefixes);
+  const present = await listRefs(git, ...prefixes);
+  for (const [ref, commit] of kept) if (!present.has(ref)) await setRefs(git, "restored", { [ref]: commit });
   return true;
 }

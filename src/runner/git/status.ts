@@ -25,7 +25,7 @@ export const countChanges = ({ changed, unmerged, untracked }: Status) =>
 const afterFields = (record: string, count: number) => record.split(" ").slice(count).join(" ");
 
 /** Reads `git status --porcelain=v2 -z --branch --no-renames`. */
-export function parseStatus(records: string[]): Status {
+function parseStatus(records: string[]): Status {
   const status: Status = {
     head: undefined,
     changed: [],

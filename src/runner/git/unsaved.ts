@@ -3,19 +3,21 @@ import { execFile } from "node:child_process";
 import { dirname } from "node:path";
 import { untouchedCopies } from "./copies.ts";
 import { type Operation, readHead } from "./head.ts";
-import { isRegenerated } from "./ignored.ts";
+import { isPlaceholder, isRegenerated } from "./ignored.ts";
 import { type GitWorktree, gitDirOf } from "./layout.ts";
-import { createLookup, fromRaw, listPaths, type RawPath } from "./paths.ts";
+import { createLookup, fromRaw, listPaths, parentsOf, type RawPath } from "./paths.ts";
 import type { Git } from "./run.ts";
 import { countChanges, type IndexEntry, readIndex, readStatus, type Status, SUBMODULE } from "./status.ts";
 
 /** What the remote has held is saved, even once its branch is merged and deleted. */
-const SAVED = ["--remotes", "--glob=refs/pushed"];
+const SAVED = ["--remotes", "--glob=refs/pushed", "--glob=refs/remote-tags"];
 
 export interface RefWork {
   /** By branch. */
   unpushed: Map<string, number>;
-  /** Stashes and rescued work, which belong to no branch. */
+  /** The branch that each stash was made on. */
+  stashes: string[];
+  /** Tags and rescued work, which belong to no branch. */
   others: string[];
 }
 
@@ -26,6 +28,8 @@ export interface FileWork {
   operation: Operation | undefined;
   /** Edits that status does not show. */
   hidden: RawPath[];
+  /** Whether any file is marked so, as in a sparse checkout. */
+  hasMarks: boolean;
   detachedCommits: number;
   /** What its submodules and nested repositories hold, a line each. */
   inner: string[];
@@ -40,24 +44,27 @@ export function countWithin(graph: Map<string, string[]>, tip: string): number {
   return seen.size;
 }
 
-/** One walk of the history serves all branches, however many there are. */
-export async function readRefWork(git: Git): Promise<RefWork> {
+/** The branch that a stash's subject names, as in "WIP on main: …". */
+const branchOfStash = (subject: string) => /^(?:WIP on|On) ([^ :]+):/.exec(subject)?.[1] ?? "";
+
+/** One walk of the history serves all refs, however many there are. A clone's tags cannot be told from its remote's. */
+export async function readRefWork(git: Git, { withTags = true } = {}): Promise<RefWork> {
+  const kinds = ["refs/heads", "refs/rescue", ...(withTags ? ["refs/tags"] : [])];
+  const format = "--format=%(refname) %(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end)";
   const [refs, commits] = await Promise.all([
-    git.lines(["for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/rescue", "refs/stash"]),
-    git.lines(["rev-list", "--parents", "--branches", "--glob=refs/rescue", "--not", ...SAVED]),
+    git.lines(["for-each-ref", format, ...kinds, "refs/stash"]),
+    git.lines(["rev-list", "--parents", ...kinds.map((kind) => `--glob=${kind}`), "--not", ...SAVED]),
   ]);
   const graph = new Map(commits.map((line) => [line.slice(0, 40), line.split(" ").slice(1)]));
-  const work: RefWork = { unpushed: new Map(), others: [] };
+  const work: RefWork = { unpushed: new Map(), stashes: [], others: [] };
   for (const [ref = "", commit = ""] of refs.map((line) => line.split(" "))) {
-    if (ref === "refs/stash") {
-      work.others.push(`stashes: ${await git.text(["rev-list", "--walk-reflogs", "--count", ref])}`);
-    } else if (!graph.has(commit) || ref.startsWith("refs/rescue/discarded/")) {
-      // It is saved, or the user gave it up.
-    } else if (ref.startsWith("refs/heads/")) {
-      work.unpushed.set(ref.slice("refs/heads/".length), countWithin(graph, commit));
-    } else {
-      work.others.push(`rescued work at ${ref}`);
-    }
+    const [, kind, name = ""] = /^refs\/(\w+)\/?(.*)/.exec(ref) ?? [];
+    const isUnsaved = graph.has(commit) && !ref.startsWith("refs/rescue/discarded/");
+    if (kind === "stash")
+      work.stashes = (await git.lines(["log", "--walk-reflogs", "--format=%gs", ref, "--"])).map(branchOfStash);
+    else if (isUnsaved && kind === "heads") work.unpushed.set(name, countWithin(graph, commit));
+    else if (isUnsaved)
+      work.others.push(kind === "tags" ? `unpushed commits at the tag ${name}` : `rescued work at ${ref}`);
   }
   return work;
 }
@@ -97,11 +104,22 @@ export async function readFileWork(git: Git, worktree: GitWorktree): Promise<Fil
     const lines = await describeRepository(git.at(path));
     inner.push(...lines.map((line) => `in ${path.slice(worktree.path.length + 1)}: ${line}`));
   }
+  const sources = status.ignored.length > 0 ? index.filter(({ path }) => !isPlaceholder(path)) : [];
+  const sourceFolders = new Set(sources.flatMap(({ path }) => parentsOf(path)));
   const isCopy = untouchedCopies(worktree);
   const ignored = status.ignored.filter(
-    (path) => !isRegenerated(path) && !clones.includes(absolute(path)) && !isCopy(path),
+    (path) => !isRegenerated(path, sourceFolders) && !clones.includes(absolute(path)) && !isCopy(path),
   );
-  return { status, branch, operation, hidden, detachedCommits: Number(detached), inner, ignored };
+  return {
+    status,
+    branch,
+    operation,
+    hidden,
+    hasMarks: index.some((entry) => entry.hidden),
+    detachedCommits: Number(detached),
+    inner,
+    ignored,
+  };
 }
 
 /** All but the ignored files, which stay when another branch takes the worktree over. */
@@ -121,13 +139,17 @@ export function describeFileWork(work: FileWork): string[] {
   return [...describeChanges(work), ...ignored];
 }
 
-export function describeRefWork({ unpushed, others }: RefWork): string[] {
-  return [...[...unpushed].map(([branch, count]) => `unpushed commits on ${branch}: ${count}`), ...others];
+export function describeRefWork({ unpushed, stashes, others }: RefWork): string[] {
+  const stashed = stashes.length > 0 ? [`stashes: ${stashes.length}`] : [];
+  return [...[...unpushed].map(([branch, count]) => `unpushed commits on ${branch}: ${count}`), ...stashed, ...others];
 }
 
 async function describeRepository(git: Git): Promise<string[]> {
   const gitDir = gitDirOf(git.cwd);
   if (!gitDir) return [];
-  const [files, refs] = await Promise.all([readFileWork(git, { path: git.cwd, gitDir }), readRefWork(git)]);
+  const [files, refs] = await Promise.all([
+    readFileWork(git, { path: git.cwd, gitDir }),
+    readRefWork(git, { withTags: false }),
+  ]);
   return [...describeFileWork(files), ...describeRefWork(refs)];
 }

@@ -5,7 +5,7 @@ import type { Undo } from "../undo/undo.ts";
 import { readHead } from "./head.ts";
 import { canSwitch } from "./move.ts";
 import { inTheWayOf } from "./obstacles.ts";
-import { listPaths, parentsOf, type RawPath } from "./paths.ts";
+import { isUnderAny, listPaths, type RawPath } from "./paths.ts";
 import { updateRecord } from "./records.ts";
 import { aheadRef, type BranchRefs, pushedRef, rescue, rescueDetached, setRefs, shortName } from "./refs.ts";
 import { EMPTY_TREE, gitFailure, isAncestor } from "./run.ts";
@@ -23,6 +23,12 @@ export interface Update {
   notes: string[];
 }
 
+async function keepDetached({ git, gitDir }: Worktree, head: string | undefined): Promise<string[]> {
+  const { branch, operation } = readHead(gitDir);
+  const kept = head && (!branch || operation) && (await rescueDetached(git, head));
+  return kept ? [`HEAD was detached. Its commits are kept at ${kept}.`] : [];
+}
+
 /** Moves the worktree to the branch at the commit `to`, unless that would touch uncommitted work or ignored files. */
 export async function advance(
   worktree: Worktree,
@@ -31,13 +37,13 @@ export async function advance(
   { settler, undo }: Parts,
 ): Promise<Update | undefined> {
   const { git, path } = worktree;
-  const { head: from } = await refreshStatus(git);
+  const { head: from, ignored } = await refreshStatus(git);
   const changes = await compareTrees(git, from ?? EMPTY_TREE, to);
   if (inTheWayOf(path, changes).length > 0 || !(await canSwitch(worktree, from, to))) return undefined;
   const step = await undo.begin(worktree, `prepare: ${what}`);
-  const kept = from && !readHead(worktree.gitDir).branch && (await rescueDetached(git, from));
-  await settler.move(worktree, { kind: "switch", from, to });
-  return { step, notes: kept ? [`HEAD was detached. Its commits are kept at ${kept}.`] : [] };
+  const notes = await keepDetached(worktree, from);
+  await settler.move(worktree, { kind: "switch", from, to }, ignored);
+  return { step, notes };
 }
 
 /** Resets the branch to the remote one, or else to its base. It removes nothing that undo could not bring back. */
@@ -62,7 +68,8 @@ export async function discard(
     throw new UserError(
       "Nothing was discarded, since undo could not save the files first. If the disk is full, make room.",
     );
-  const isLeftOut = (name: RawPath) => [name, ...parentsOf(name)].some((one) => leftOut.includes(one));
+  const tooLarge = new Set(leftOut);
+  const isLeftOut = (name: RawPath) => isUnderAny(tooLarge, name);
   const held = new Set([...status.changed, ...status.untracked].filter((name) => !isLeftOut(name)));
   const obstacles = inTheWayOf(path, await compareTrees(git, status.head ?? EMPTY_TREE, to ?? EMPTY_TREE), held);
   const atRisk = [...obstacles, ...status.present.filter(isLeftOut)];
@@ -77,12 +84,15 @@ export async function discard(
   if (refs.tip && !(to && (await isAncestor(git, refs.tip, to)))) {
     notes.push(`The discarded commits are kept at ${await rescue(git, "discarded", refs.tip)}.`);
   }
-  const detached = status.head && status.head !== refs.tip && (await rescueDetached(git, status.head));
-  if (detached) notes.push(`HEAD was detached. Its commits are kept at ${detached}.`);
+  notes.push(...(await keepDetached(worktree, status.head)));
   const stayed = [...leftOut.filter((name) => !status.changed.includes(name)), ...status.nested];
   if (stayed.length > 0)
     notes.push(`Left in place, as too large for undo or as repositories of their own: ${listPaths(stayed)}.`);
-  await settler.move(worktree, { kind: "discard", to, untracked: status.untracked.filter((name) => held.has(name)) });
+  await settler.move(
+    worktree,
+    { kind: "discard", to, untracked: status.untracked.filter((name) => held.has(name)) },
+    status.ignored,
+  );
   await forgetPushes();
   return { step, notes };
 }
@@ -117,11 +127,12 @@ export async function mergeBase(
     throw new UserError(
       "Nothing was merged, since undo could not save the files first. If the disk is full, make room.",
     );
-  updateRecord(branch, { due: { move: { kind: "merge", from: tip, step }, submodules: true } });
+  const { ignored } = await refreshStatus(git);
+  updateRecord(branch, { due: { move: { kind: "merge", from: tip, step }, ignored, submodules: true } });
   const options = ["--ff", "--no-edit", "--no-autostash", "--no-stat", "-m", `Merge ${name} into ${branch}`];
   const { ok, stderr } = await git.attempt(["merge", ...options, base.ref]);
   const isMerging = ok || readHead(gitDir).operation === "merge";
-  await settler.finish(worktree, { submodules: isMerging }, false);
+  await settler.finish(worktree, { ignored, submodules: isMerging }, false);
   if (!isMerging)
     throw gitFailure(/local changes/.test(stderr) ? commitFirst : "Nothing was merged, as git explains below.", stderr);
   return { step, notes: ok ? [`Merged ${name}.`] : [] };

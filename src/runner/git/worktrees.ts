@@ -6,7 +6,7 @@ import type { Context } from "../handlers.ts";
 import type { Locks } from "../lock.ts";
 import { checkUnsealed } from "../seal.ts";
 import { markChanged } from "../state.ts";
-import { isWithin } from "./paths.ts";
+import { ownerOf } from "./neighbours.ts";
 import { allRecords, isReady, markUsed, readRecord } from "./records.ts";
 import { isWhole, type Repositories, readRoot } from "./repository.ts";
 import { readyWorktree, type Settler } from "./settle.ts";
@@ -110,20 +110,3 @@ export function createWorktrees({ locks, repositories, settler, beforeGit }: Par
 
 /** Stands for a branch in the lock of calls that name no worktree. No branch can have this name. */
 export const OUTSIDE = "~";
-
-function ownerOf(path: string): string | undefined {
-  return allRecords().find((record) => record.path && isWithin(path, record.path))?.branch;
-}
-
-/** A chat may still hold the path that its branch had earlier, and where another branch works now. */
-export function checkOwnPaths(worktree: Worktree, paths: string[]): void {
-  const shared = `${worktree.repository.root}/.git`;
-  for (const path of paths.filter((one) => !isWithin(one, worktree.path) && !isWithin(one, shared))) {
-    const owner = ownerOf(path);
-    if (owner === undefined) continue;
-    throw new UserError(
-      `Nothing was done: ${path} is in the worktree of ${owner}. The worktree of ${worktree.branch} is ${worktree.path}. ` +
-        "Use a relative path, or that branch's handle.",
-    );
-  }
-}

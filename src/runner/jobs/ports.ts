@@ -1,5 +1,6 @@
 // Worktrees share the sandbox's ports, so a command can reach, or collide with, another branch's server.
 import type { Report } from "../../report.ts";
+import { ownerOf } from "../git/neighbours.ts";
 import { jobIdOf, listProcesses, socketsOf } from "../processes.ts";
 import { listSockets } from "../sockets.ts";
 import { summarise } from "./show.ts";
@@ -25,7 +26,10 @@ function listListeners(): Listener[] {
   return [...found.values()].sort((a, b) => a.port - b.port);
 }
 
-const isAnothers = (other: Job, own: Job) => other.branch !== undefined && other.branch !== own.branch;
+/** A worktree can pass to another name with its jobs still running. */
+const branchOf = (job: Job) => (job.branch === undefined ? undefined : (ownerOf(job.cwd) ?? job.branch));
+const isAnothers = (other: Job, own: Job) =>
+  other.branch !== undefined && other.branch !== own.branch && branchOf(other) !== own.branch;
 
 /** The other branches' ports that the job names, or all of them if it only says that one is taken. */
 function concerning(job: Job, output: string, listeners: Listener[]): Listener[] {
@@ -45,7 +49,7 @@ export function withPorts(report: Report, job: Job, running: Job[]): Report {
   const listeners = listListeners();
   const own = listeners.filter((listener) => job.service && listener.job.id === job.id).map(({ port }) => port);
   const taken = concerning(job, output, listeners).map(
-    ({ port, job: holder }) => `Port ${port} belongs to the branch ${holder.branch} (job ${summarise(holder)}).`,
+    ({ port, job: holder }) => `Port ${port} belongs to the branch ${branchOf(holder)} (job ${summarise(holder)}).`,
   );
   const advice =
     "Branches share ports and databases, and that may be another chat's: use another port, and leave it running.";

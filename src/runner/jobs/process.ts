@@ -58,7 +58,7 @@ export async function startJob(
     const holder = interactive ? [open("input", "r+")] : [];
     const input = interactive ? open("input", "r") : stdin ? open("stdin", "r") : "ignore";
     const settings = {
-      JOB_COMMAND: exports.join("") + command,
+      JOB_COMMAND: exports.join("") + (request.prelude ?? "") + command,
       JOB_CWD: cwd,
       JOB_LIMIT: String(request.timeoutSeconds ?? (service ? "" : DEFAULT_TIMEOUT_SECONDS)),
       JOB_LOG_KIB: String((inMemory ? MEMORY_LOG_BYTES : LOG_BYTES) / 1024),

@@ -1,7 +1,7 @@
 // The files that a worktree has, as its repository and those inside it see them.
 import { existsSync } from "node:fs";
 import { cp, rm } from "node:fs/promises";
-import { isEnvFile, listIncluded } from "../git/ignored.ts";
+import { findEnvFiles, listIncluded } from "../git/ignored.ts";
 import { gitDirOf } from "../git/layout.ts";
 import { fromRaw, type RawPath } from "../git/paths.ts";
 import { keyOf } from "../git/records.ts";
@@ -57,7 +57,7 @@ export function createLister() {
     const git = outer.at(outer.cwd, { GIT_INDEX_FILE: copy });
     const { tracked, large, submodules } = await readTracked(git, `${gitDir}/index`, copy);
     const [{ head, untracked, ignored, nested }, included] = await Promise.all([refreshStatus(git), listIncluded(git)]);
-    const extras = [...new Set([...untracked, ...ignored.filter(isEnvFile), ...included, ...large])];
+    const extras = [...new Set([...untracked, ...findEnvFiles(outer.cwd, ignored), ...included, ...large])];
     let listing: Listing = { head, tracked, extras, ignored, repositories: [], gitDirs: [gitDir] };
 
     for (const prefix of new Set([...submodules, ...nested])) {

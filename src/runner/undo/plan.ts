@@ -1,6 +1,6 @@
 // Decides what an undo writes and deletes. The files before a step are those of the next snapshot, with the copies
 // that the steps up to it kept laid over them.
-import { parentsOf, type RawPath } from "../git/paths.ts";
+import { isUnderAny, type RawPath } from "../git/paths.ts";
 import { NO_FILE, type TreeChange } from "../git/status.ts";
 import { isLink } from "./copies.ts";
 import type { Facts } from "./objects.ts";
@@ -59,13 +59,11 @@ interface Inputs {
   only: RawPath[];
 }
 
-const isUnder = (names: Set<RawPath>, path: RawPath) =>
-  names.has(path) || parentsOf(path).some((one) => names.has(one));
 const gitMode = (mode: number) => (isLink(mode) ? "120000" : mode & 0o100 ? "100755" : "100644");
 
 export function planUndo({ changes, now, before, copies, only }: Inputs): Plan {
   const chosen = new Set(only.flatMap((path) => [path, `${path}/`]));
-  const isChosen = (path: RawPath) => only.length === 0 || isUnder(chosen, path);
+  const isChosen = (path: RawPath) => only.length === 0 || isUnderAny(chosen, path);
   const copied = new Set(copies.map(({ path }) => path));
   const newRepositories = now.repositories.filter((path) => !before.repositories.includes(path) && isChosen(path));
   // A file that the snapshot lacks may have been there all the same, unheld.
@@ -76,7 +74,7 @@ export function planUndo({ changes, now, before, copies, only }: Inputs): Plan {
   const differing = new Set(changes.map(({ path }) => path));
   for (const { path, newMode, newId } of changes.filter(({ path }) => isChosen(path) && !copied.has(path))) {
     if (newMode !== NO_FILE) plan.writes.push({ path, mode: newMode, id: newId });
-    else if (!isUnder(unknown, path)) plan.deletions.push(path);
+    else if (!isUnderAny(unknown, path)) plan.deletions.push(path);
   }
   for (const path of new Set([...modesNow.keys(), ...modesBefore.keys()])) {
     const [current, former] = [modesNow.get(path), modesBefore.get(path)];
@@ -94,7 +92,7 @@ export function planUndo({ changes, now, before, copies, only }: Inputs): Plan {
       if (!isLink(mode)) plan.permissions.push([path, mode & 0o7777]);
     }
   }
-  const concerns = (name: RawPath) => isChosen(name) || only.some((path) => isUnder(new Set([name]), path));
+  const concerns = (name: RawPath) => isChosen(name) || only.some((path) => isUnderAny(new Set([name]), path));
   plan.leftOut.push(...before.leftOut.filter((name) => concerns(name) && !copied.has(name)));
   return plan;
 }

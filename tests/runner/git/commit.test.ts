@@ -112,3 +112,31 @@ test("a nested repository is left out, and named", async () => {
   await chat.sh("git init -q app; echo x >app/x; echo edit >a.txt");
   expect((await chat.commit("Edit")).body).toContain("Left out, as repositories of their own: app/");
 });
+
+test.each([false, true])(
+  "a commit with paths takes what is staged there, so git rm --cached holds, with hooks: %s",
+  async (withHooks) => {
+    const chat = await newRepository({ "a.txt": "a", ".env": "old" }).prepare("fix");
+    if (withHooks) await chat.hook("pre-commit", "git diff --cached --name-only >/tmp/seen");
+    await chat.sh(
+      "git rm -q --cached .env; echo .env >.gitignore; echo secret >.env; echo staged >a.txt; git add a.txt",
+    );
+    await chat.commit("Stop tracking .env", [".env", ".gitignore"]);
+    expect([await chat.sh("git ls-tree --name-only HEAD"), await chat.status()]).toEqual([
+      ".gitignore\na.txt",
+      "M  a.txt",
+    ]);
+    if (withHooks) expect(await chat.read("/tmp/seen")).toBe(".env\n.gitignore\n");
+  },
+);
+
+test("a filter that the login profile puts on PATH works in a commit and a checkout", async () => {
+  const repository = newRepository({ ".gitattributes": "*.up filter=up\n" });
+  const chat = await repository.prepare("fix");
+  await chat.sh(`mkdir ~/tools; ln -s $(type -P tr) ~/tools/translate; echo 'PATH=~/tools:$PATH' >>~/.profile; echo word >a.up
+    git config filter.up.clean 'translate a-z A-Z'; git config filter.up.smudge 'translate A-Z a-z'; git config filter.up.required true`);
+  await chat.commit();
+  expect(await (await repository.prepare("next", { base: "fix" })).sh("git show HEAD:a.up; cat a.up")).toBe(
+    "WORD\nword",
+  );
+});

@@ -17,6 +17,7 @@ test("a new worktree gets dependencies, .env files and what .worktreeinclude lis
     ".env",
     "apps/web/.env.local",
     "apps/web/node_modules/b/b.js",
+    "config/dev/.env",
     "config/local.json",
     "data/dev.db",
     "node_modules/a/a.js",
@@ -26,7 +27,7 @@ test("a new worktree gets dependencies, .env files and what .worktreeinclude lis
   await main.write(Object.fromEntries([...copied, ...others].map((path) => [path, path])));
   await main.sh("chmod 600 .env");
   const chat = await repository.prepare("fix");
-  expect(chat.body).toContain(`Copied from ${main.worktree}: .env, `);
+  expect(chat.body).toContain(`Copied from ${main.worktree}: apps/web/node_modules/, node_modules/, vendor/, .env, `);
   expect(await chat.sh("git ls-files --others; stat -c %a .env")).toBe(`${copied.join("\n")}\n600`);
   expect(await chat.status()).toBe("");
 });

@@ -147,3 +147,19 @@ test("with .git and the server's folder both deleted, the files that are left ar
   await chat.exec("echo draft >a.txt; rm -rf .git ~/.railway-sandbox-mcp");
   expect(await (await repository.prepare("fix")).sh("git status --short --branch")).toBe("## fix\n M a.txt");
 });
+
+test("a commit made while a fast-forward was stuck is kept, and named", async () => {
+  const repository = newRepository();
+  const chat = await repository.prepare();
+  repository.publish("main", { "z.bin": "z" });
+  await chat.sh(
+    "echo 'z.bin filter=x' >.git/info/attributes; git config filter.x.smudge false; git config filter.x.required true",
+  );
+  await expect(repository.prepare()).rejects.toThrow("pass the sandbox's id");
+  await repository.server.exec(
+    chat.sandboxId,
+    `cd ${chat.worktree}; rm .git/info/attributes; git commit -q --allow-empty -m Mine`,
+  );
+  const [ref] = /refs\/rescue\/[\w/-]+/.exec((await chat.exec("true")).notice);
+  expect(await chat.sh(`git log -1 --format=%s ${ref}`)).toBe("Mine");
+});

@@ -106,3 +106,14 @@ test("a discard that is pending behind a slow fetch does not remove a later writ
   await expect(server.call("repository_prepare", discard)).rejects.toThrow("were changed (step");
   expect(await chat.read("later")).toBe("acknowledged");
 });
+
+test("another chat's calls do not make a pending commit run its hook again", async () => {
+  const other = chatOf(server, await server.prepare("acme/shop", "other"));
+  await chat.hook("pre-commit", "echo ran >>/tmp/runs; until [ -e /tmp/go ]; do sleep 0.05; done; exit 1");
+  expect((await server.attempt("repository_commit", { sandbox: chat.sandbox, message: "Work" })).status).toBe(
+    "pending",
+  );
+  await other.sh("until [ -e /tmp/runs ]; do sleep 0.05; done; touch /tmp/go; sleep 1");
+  await expect(chat.commit()).rejects.toThrow("Nothing was committed");
+  expect(await chat.read("/tmp/runs")).toBe("ran\n");
+});

@@ -3,6 +3,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { findConflicts } from "../../../src/runner/git/conflicts.ts";
 import { chooseDefault } from "../../../src/runner/git/default.ts";
+import { workspacePathsIn } from "../../../src/runner/git/neighbours.ts";
 import { onDisk } from "../../../src/runner/git/paths.ts";
 import { createGit } from "../../../src/runner/git/run.ts";
 import { compareTrees, readIndex, readStatus } from "../../../src/runner/git/status.ts";
@@ -76,4 +77,22 @@ test.each([
   [["trunk"], [], "trunk"],
 ])("of the names %j, a remote with %j has the default %s", (names, onRemote, expected) => {
   expect(chooseDefault(names, onRemote)).toBe(expected);
+});
+
+test("a command's paths into the workspaces are found, however they are quoted", () => {
+  for (let seed = 0; seed < 200; seed++) {
+    const random = seeded(seed);
+    const named = random.list(1, 3, () => ({
+      path: `/root/workspaces/acme/${random.text(1, 3, ["shop", "-2", "/a.js", "é"])}`,
+      enters: random.chance(0.5),
+    }));
+    const spell = ({ path, enters }) => {
+      const quote = random.pick(["", '"', "'"]);
+      const verb = random.pick(enters ? ["cd ", "(pushd ", "git -C "] : ["cat ", "echo >", "abcd ", "X="]);
+      return `${verb}${quote}${path.replace("/root", random.pick(["/root", "~", "$HOME"]))}${quote}`;
+    };
+    expect(workspacePathsIn(named.map(spell).join(random.pick([";", " && ", "\n", "|"]))), `seed ${seed}`).toEqual(
+      named,
+    );
+  }
 });

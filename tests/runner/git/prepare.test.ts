@@ -158,7 +158,7 @@ test("an empty remote can be worked on and pushed to", async () => {
   expect(await (await repository.prepare("other")).sh("ls")).toBe("");
   const { commit } = await trunk.commit("First");
   await trunk.push();
-  expect(repository.remote("git rev-list trunk")).toBe(commit);
+  expect(repository.remote("git rev-parse trunk")).toBe(commit);
   expect((await repository.prepare("next")).body).toContain("Started next from origin/trunk");
 });
 
@@ -239,4 +239,43 @@ test("stale lock files are cleared, but one that a git in another worktree holds
   await repository.prepare("c");
   const ended = await a.call("sandbox_job_control", { jobId: holder.jobId, input: "commit\n", closeInput: true });
   expect([ended.body, await b.sh("git branch --list held")]).toEqual([expect.stringContaining("commit: ok"), "  held"]);
+});
+
+test("a branch that starts at an unpushed commit is for the default branch", async () => {
+  const repository = newRepository();
+  const main = await repository.prepare();
+  await main.write({ "a.txt": "mine" });
+  const fix = await repository.prepare("fix", { base: (await main.commit()).commit });
+  expect([(await fix.push()).body, await fix.diff({ against: "base" })]).toEqual([
+    "",
+    expect.stringContaining("+mine"),
+  ]);
+  repository.publish("main", { "b.txt": "theirs" });
+  expect((await repository.prepare("fix", { mergeBase: true })).body).toContain("Merged origin/main");
+});
+
+test("a branch that is stacked on a local one is for the default branch once that is merged", async () => {
+  const repository = newRepository();
+  const lower = await repository.prepare("lower");
+  const upper = await repository.prepare("upper", { base: "lower" });
+  await repository.finish(lower);
+  repository.remote("git branch -D lower");
+  expect((await repository.prepare("upper", { mergeBase: true })).body).toContain("Merged origin/main");
+  expect(await upper.read("lower.txt")).toBe("done\n");
+});
+
+test("a branch that was started on an empty remote takes in the remote's first commit", async () => {
+  const repository = newRepository(null);
+  const chat = await repository.prepare("fix");
+  const first = repository.publish("main", { "a.txt": "a" });
+  await repository.prepare("fix");
+  expect(await chat.sh("git rev-parse HEAD")).toBe(first);
+});
+
+test("after a rename by hand, prepare names the branch's new name", async () => {
+  const repository = newRepository();
+  await (await repository.prepare("a")).sh("git branch -m better");
+  expect((await repository.prepare("a")).body).toMatch(
+    /^There is no branch a any more.\nHEAD is on better. Call repository_prepare/,
+  );
 });

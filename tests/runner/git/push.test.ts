@@ -168,3 +168,45 @@ test.each([false, true])(
     );
   },
 );
+
+test("a key that was withdrawn from main is not published from a branch that starts at main's old commit", async () => {
+  const repository = newRepository();
+  const key = repository.publish("main", { "key.pem": "secret" });
+  const main = await repository.prepare();
+  await main.write({ "a.txt": "mine" });
+  const { commit } = await main.commit();
+  repository.remote(`set -- main; ${REWIND}`);
+  const fix = await repository.prepare("fix", { base: commit });
+  await fix.sh(/`(git rebase.*?)`/.exec(await fix.push().catch(String))[1]);
+  await fix.push();
+  expect(repository.remote(`git branch --contains ${key}; git show fix:a.txt`)).toBe("mine");
+});
+
+test("a withdrawn key stays so after another chat pushes to that branch, and holds up no branch that lacks it", async () => {
+  const repository = newRepository();
+  repository.publish("feature", { "f.txt": "f" });
+  const [clean, key] = [
+    await repository.prepare("clean", { base: "feature" }),
+    repository.publish("feature", { "key.pem": "secret" }),
+  ];
+  const top = await repository.prepare("top", { base: "feature" });
+  repository.remote(`set -- feature; ${REWIND}`);
+  await top.sh("git fetch -q");
+  const feature = await repository.prepare("feature");
+  for (const chat of [feature, clean, top]) await chat.sh("git commit -q --allow-empty -m More");
+  await feature.push();
+  await clean.push();
+  await expect(top.push()).rejects.toThrow("origin/feature was force-pushed");
+  expect(repository.remote(`git branch --contains ${key}`)).toBe("");
+});
+
+test("on an empty remote, work committed by hand stays off the default branch, and main shares the history", async () => {
+  const repository = newRepository(null);
+  const [main, fix] = [await repository.prepare(), await repository.prepare("fix")];
+  await main.write({ "m.txt": "m" });
+  await main.commit();
+  await fix.sh("echo f >f.txt; git add -A; git commit -qm Work");
+  await fix.push();
+  expect(repository.remote("git ls-tree main")).toBe("");
+  expect((await repository.prepare()).body).toContain("1 ahead of origin/main, 0 behind");
+});

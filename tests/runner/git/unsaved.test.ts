@@ -81,3 +81,20 @@ test("a linked worktree is checked with a git that has no `git worktree`", async
   await repository.prepare("next");
   expect(await repository.unsaved()).toEqual(["on fix: uncommitted changes (paths: 1)"]);
 });
+
+test("a commit that only a tag made here holds is named, and so is a key in a source folder called build", async () => {
+  const repository = newRepository({
+    "build/deploy.sh": "x",
+    "dist/.gitkeep": "",
+    ".gitignore": ".env\n*.key\ndist/*\n",
+  });
+  repository.publish("gone", { file: "x" });
+  repository.remote("git tag theirs gone; git branch -D gone");
+  const chat = await repository.prepare();
+  await chat.write({ "build/signing.key": "key", "dist/.env": "secret", "dist/out.js": "built" });
+  await chat.sh("git commit -q --allow-empty -m Mine; git tag -am Backup backup; git reset -q --hard origin/main");
+  expect(await repository.unsaved()).toEqual([
+    "on main: ignored files: build/signing.key, dist/.env",
+    "unpushed commits at the tag backup",
+  ]);
+});

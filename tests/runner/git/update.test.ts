@@ -89,3 +89,22 @@ test.each([
   await expect(repository.prepare("fix", { mergeBase: true })).rejects.toThrow(error);
   expect([await chat.picture(), await chat.status()]).toEqual(before);
 });
+
+test.each(["discardChanges", "mergeBase", "a fast-forward"])(
+  "files that %s stops ignoring stay out of commits, unless named",
+  async (how) => {
+    const rules = { ".gitignore": ".env\nlib/\n" };
+    const repository = newRepository({ "a.txt": "a", ...(how !== "discardChanges" && rules) });
+    const chat = await repository.prepare("fix");
+    await chat.push();
+    await chat.write({ ...rules, ".env": "secret", "lib/built.js": "built" });
+    if (how !== "discardChanges") repository.publish(how === "mergeBase" ? "main" : "fix", { ".gitignore": null });
+    const { body } = await repository.prepare("fix", how.includes(" ") ? {} : { [how]: true });
+    expect(body).toContain("No longer ignored, and left out of commits unless paths names them: .env, lib/built.js.");
+    await chat.write({ "lib/util.js": "mine" });
+    expect((await chat.commit()).body).toContain("No longer ignored");
+    expect(await chat.sh("git ls-files")).toBe("a.txt\nlib/util.js");
+    await chat.commit("On purpose", ["lib"]);
+    expect(await chat.status()).toBe("?? .env");
+  },
+);

@@ -65,7 +65,11 @@ test.each([
   });
   await expect(old.write({ [`${old.worktree}/a.txt`]: "stray" })).rejects.toThrow("is in the worktree of next");
   await expect(old.exec("touch stray", { cwd: old.worktree })).rejects.toThrow("is in the worktree of next");
-  expect(await next.status()).toBe("");
+  for (const command of [`cd ${old.worktree} && touch stray`, `rm "${old.worktree.replace("/root", "$HOME")}/a.txt"`]) {
+    await expect(old.exec(command)).rejects.toThrow("is in the worktree of next");
+  }
+  await expect(old.read(`${old.worktree}/a.txt`)).rejects.toThrow("is in the worktree of next");
+  expect([await next.status(), await next.sh(`cat ${old.worktree}-2/a.txt`)]).toEqual(["", "a"]);
 });
 
 test.each([
@@ -74,11 +78,13 @@ test.each([
   ["a hidden edit", "git update-index --skip-worktree a.txt; echo x >a.txt"],
   ["a process", "sleep 900 &>/dev/null &"],
   ["a process that has left the folder", "cd /; sleep 900 &>/dev/null &"],
+  ["a sparse checkout", "git sparse-checkout set nothing"],
   ["a bisection", "git bisect start"],
   ["commits in an ignored clone", "git init -q .env; git -C .env commit -q --allow-empty -m Mine"],
 ])("a merged branch keeps its worktree while it has %s", async (_, command) => {
   const repository = newRepository();
   const old = await repository.prepare("old");
+  await old.write({ "folder/file": "x" });
   await repository.finish(old);
   await old.sh(command);
   await old.age(25);
@@ -200,18 +206,23 @@ test("a branch that was made by hand takes the worktree, with its changes and st
   expect(await chat.sh("git status --short --branch")).toBe("## a");
 });
 
-test("a chat that is having a look at main keeps its worktree when another prepares main", async () => {
-  const repository = newRepository();
-  const chat = await repository.prepare("a");
-  await chat.sh("git switch -q main; echo draft >draft");
-  const main = await repository.prepare();
-  await main.sh("git commit -q --allow-empty -m Moved");
-  expect(await main.status()).toBe("");
-  expect(await chat.exec("git switch -q -; git status --short --branch; pwd")).toMatchObject({
-    body: `## a\n?? draft\n${chat.worktree}\n`,
-    notice: expect.stringContaining("detached"),
-  });
-});
+test.each(["main", "theirs"])(
+  "a chat that is having a look at %s keeps its worktree when another prepares that",
+  async (branch) => {
+    const repository = newRepository();
+    repository.publish("theirs", { "b.txt": "theirs" });
+    const chat = await repository.prepare("a");
+    await chat.sh(`git switch -q ${branch}; echo draft >draft`);
+    const main = await repository.prepare(branch);
+    expect(main.body).toContain("stay with the handle of a");
+    await main.sh("git commit -q --allow-empty -m Moved");
+    expect(await main.status()).toBe("");
+    expect(await chat.exec("git switch -q -; git status --short --branch; pwd")).toMatchObject({
+      body: `## a\n?? draft\n${chat.worktree}\n`,
+      notice: expect.stringContaining("detached"),
+    });
+  },
+);
 
 test("a worktree that was added by hand serves its branch, and is never taken over", async () => {
   const repository = newRepository();
@@ -230,4 +241,55 @@ test("prepare puts a clean worktree back on its branch, keeping detached commits
   await chat.sh("git checkout -q b.txt");
   const [ref] = /refs\/rescue\/[\w/-]+/.exec((await repository.prepare("a")).body);
   expect(await chat.sh(`git status --short --branch; cat a.txt; git show ${ref}:a.txt`)).toBe("## a\na\nc");
+});
+
+test("a scratch worktree does not become the default branch's, and one that is gone is not made again", async () => {
+  const repository = newRepository();
+  const chat = await repository.prepare("a");
+  await chat.sh("git worktree add -q /tmp/baseline main; git worktree add -q /tmp/mine -b mine");
+  const [main, mine] = [await repository.prepare(), await repository.prepare("mine")];
+  await chat.sh("git worktree remove /tmp/baseline; git worktree remove /tmp/mine");
+  expect([await main.sh("pwd"), await mine.sh("pwd")]).toEqual([`${chat.worktree}-2`, `${chat.worktree}-3`]);
+});
+
+test("another chat's first prepare leaves a branch that was made by hand checked out", async () => {
+  const repository = newRepository();
+  const chat = await repository.prepare();
+  await chat.sh("git switch -qc fix; echo fixed >a.txt; git commit -qam Fix");
+  expect((await repository.prepare()).body).toContain("HEAD is on fix");
+  expect(await chat.read("a.txt")).toBe("fixed\n");
+});
+
+test("a finished branch that is prepared beside a new one, through two servers, is described truly", async () => {
+  const repository = newRepository();
+  const other = await repository.world.start();
+  await repository.finish(await repository.prepare("old"));
+  for (let round = 0; round < 4; round++) {
+    const [again] = await Promise.all([repository.prepare("old"), repository.prepare(`n${round}`, {}, other)]);
+    expect(again.body).not.toContain("HEAD is on");
+  }
+});
+
+test("each chat pops its own stash, which is listed as unfinished work, and takes another's only by name", async () => {
+  const repository = newRepository();
+  const [a, b] = [await repository.prepare("a"), await repository.prepare("b")];
+  await a.sh("echo A >a.txt; git stash -q");
+  await b.sh("echo B >b.txt; git stash -qm Mine");
+  expect((await repository.prepare()).body).toMatch(/#b: stashed changes.*\n.*#a: stashed changes/);
+  await expect(a.sh("git stash clear")).rejects.toThrow("another branch's stash");
+  expect(await a.sh("git stash pop -q; git status -s")).toBe(" M a.txt");
+  await expect(a.sh("git stash pop")).rejects.toThrow(/another branch's stash.*stash@\{0\}: On b: Mine/s);
+  expect(await a.sh("git stash apply -q stash@{0}; git status -s")).toBe(" M a.txt\n M b.txt");
+  expect(await b.sh("git stash pop --quiet; git status -s")).toBe(" M b.txt");
+});
+
+test("stopJobs spares another branch's job that is visiting", async () => {
+  const repository = newRepository();
+  const [a, b] = [await repository.prepare("a"), await repository.prepare("b")];
+  const { jobId } = await b.exec(`cd ../${a.worktree.split("/").at(-1)}; touch /tmp/there; sleep 900`, {
+    waitSeconds: 0,
+  });
+  await b.sh("until [ -e /tmp/there ]; do sleep 0.02; done");
+  await repository.prepare("a", { stopJobs: true });
+  expect((await b.call("sandbox_job_output", { jobId, waitSeconds: 0 })).status).toBe("running");
 });
