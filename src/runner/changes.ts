@@ -1,8 +1,8 @@
 // The calls that read and change a sandbox's files. With a handle they work in its worktree, and a change is a step.
-import { hasCode } from "../errors.ts";
 import type { FileOperation, FileRequests } from "../protocol/files.ts";
 import type { JobRequests } from "../protocol/jobs.ts";
 import type { Report } from "../report.ts";
+import { isNoSpace } from "./failure.ts";
 import { editFile } from "./files/edit.ts";
 import { listFiles } from "./files/list.ts";
 import { applyPatch } from "./files/patch.ts";
@@ -19,7 +19,7 @@ import { findJob } from "./jobs/store.ts";
 import type { Locks } from "./lock.ts";
 import { checkUnsealed } from "./seal.ts";
 import { HOME, markChanged } from "./state.ts";
-import { allStores, touchStale } from "./undo/store.ts";
+import { allStores, markStale, touchStale } from "./undo/store.ts";
 import type { Undo } from "./undo/undo.ts";
 
 interface Parts {
@@ -76,8 +76,8 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
             step = undo.beginEdit(worktree, tool, paths);
           });
         const report = await attempt().catch(async (error) => {
-          if (!hasCode(error, "ENOSPC") && !hasCode(error, "EDQUOT")) throw error;
-          await undo.makeRoom(worktree, 0);
+          if (!isNoSpace(error)) throw error;
+          await undo.makeRoom(worktree);
           return attempt();
         });
         return withStep(report, step);
@@ -97,6 +97,8 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
         () => worktree && undo.snapshotSoon(worktree),
       );
       if (reachesOut) allStores().forEach(touchStale);
+      // Another runner may have scanned between the step and the start, and seen no process.
+      else markStale(worktree.branch);
     });
   }
 

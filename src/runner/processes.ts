@@ -27,6 +27,19 @@ export const jobIdOf = ({ pid }: Process) => /(?:^|\0)SANDBOX_JOB=(\w+)/.exec(re
 
 export const isRunnersOwn = ({ pid }: Process) => readProcess(pid, "environ")?.includes(`${RUNNER_VARIABLE}=`) ?? true;
 
+/** The kernel's counts of what it and its finished children have written, and of their faults, which a `mv` adds to. */
+export function writesOf({ pid }: Process): string | undefined {
+  const counts = readProcess(pid, "io")?.match(/(?<=^(wchar|write_bytes): )\d+/gm);
+  const childFaults = statFields(pid)?.[8];
+  return counts ? [...counts, childFaults].join(" ") : undefined;
+}
+
+/** From the third on, since the second is a name that may hold anything. */
+const statFields = (pid: number) =>
+  readProcess(pid, "stat")
+    ?.replace(/^.*\) /s, "")
+    .split(" ");
+
 /** The inodes of its sockets. */
 export function socketsOf({ pid }: Process): string[] {
   const targets = unlessEnded(() => readdirSync(`/proc/${pid}/fd`))?.map((fd) =>
@@ -37,11 +50,7 @@ export function socketsOf({ pid }: Process): string[] {
 
 /** In epoch milliseconds. The kernel counts from its own start, in hundredths of a second. */
 export function startOf({ pid }: Process): number {
-  const ticks = Number(
-    readProcess(pid, "stat")
-      ?.replace(/^.*\) /s, "")
-      .split(" ")[19],
-  );
+  const ticks = Number(statFields(pid)?.[19]);
   return Date.now() - Number.parseFloat(readFileSync("/proc/uptime", "utf8")) * 1000 + ticks * 10;
 }
 

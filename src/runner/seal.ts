@@ -24,7 +24,7 @@ export function setSealed(purpose: Purpose, sealed: boolean): void {
 /** Every change calls this first, under the lock that it takes. */
 export function checkUnsealed(): void {
   if (isSealedFor("destroy")) {
-    throw new UserError("Nothing was done: the sandbox is being destroyed. See sandbox_list in a minute.");
+    throw new UserError("Nothing was done: a call to destroy the sandbox is under way.", "pending");
   }
   if (isSealedFor("sleep")) {
     throw new UserError("Nothing was done: the sandbox was just going to sleep. Repeat the call, which wakes it.");

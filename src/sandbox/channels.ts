@@ -8,6 +8,8 @@ import { deliver } from "./deliver.ts";
 import { type Ask, type Caretaker, createKeeper, type Keeper } from "./keeper.ts";
 
 const HOUSEKEEPING_MS = 60_000;
+/** Longer than a backend tries to connect, so that a slow way in is not taken for an unreadable sandbox. */
+const PEEK_MS = 300_000;
 /** How long a channel that was opened only for a look waits to be used. */
 const PEEK_LINGER_MS = 10_000;
 
@@ -133,7 +135,7 @@ export function createChannels({ backend, runner, owner, clock }: Parts) {
       send(() => entryOf(id), name, request, options, true),
 
     /** For finding out whose a sandbox is. It sets nothing up there, and does not keep it awake. */
-    async peek<Name extends Operation>(id: string, name: Name, request: Requests[Name], ms?: number) {
+    async peek<Name extends Operation>(id: string, name: Name, request: Requests[Name], ms = PEEK_MS) {
       const options = housekeeping(ms);
       clearTimeout(entries.get(id)?.linger);
       try {
@@ -159,6 +161,7 @@ export function createChannels({ backend, runner, owner, clock }: Parts) {
     /** Checkpoints a sandbox that is looked after, if it is at risk. It waits out a checkpoint that is under way. */
     save: async (id: string) => caretakerOf(id)?.save(),
     saveAll: () => Promise.all([...entries.keys()].map((id) => caretakerOf(id)?.save())),
+    isConnected: (id: string) => entries.get(id)?.connection?.attached !== undefined,
     trouble: (id: string) => caretakerOf(id)?.trouble(),
     release: (id: string) => release(entries.get(id)),
     /** For good: work that is still under way can open no channel again. */

@@ -41,7 +41,9 @@ export const WaitSeconds = v.optional(
 );
 
 export const CREATION_OPTIONS = {
-  idleTimeoutMinutes: v.optional(described(wholeNumber(0), "0 is never")),
+  idleTimeoutMinutes: v.optional(
+    described(wholeNumber(0), "Until a repository sleeps, or a scratch sandbox is deleted. 0 is never"),
+  ),
   networkIsolation: v.optional(v.picklist(["ISOLATED", "PRIVATE"])),
   region: v.optional(v.pipe(v.string(), v.trim(), v.toLowerCase(), v.maxLength(60))),
   cpu: v.optional(v.pipe(v.number(), v.gtValue(0))),

@@ -39,21 +39,29 @@ async function byId(id: string, discardWork: boolean, parts: Parts): Promise<Rep
   return end(id, holder?.info.id === id, parts);
 }
 
+function refuseIfAny(work: string[]): void {
+  if (work.length === 0) return;
+  throw new UserError(
+    `The sandbox was kept, because this work exists nowhere else:\n${work.join("\n")}\n\n` +
+      "It may be another chat's. Push what belongs in git, never an ignored file, or ask the user and then pass discardWork: true.",
+  );
+}
+
 /** Stops every replica's changes and checkpoints, so that nothing arrives between the look for work and the end. */
 async function seal(workspace: Workspace, repository: Repository, discardWork: boolean, parts: Parts): Promise<void> {
+  const look = () => workspace.call("unsavedWork", worktreeOf(repository));
+  async function sealUnlessBusy(): Promise<void> {
+    const jobs = await workspace.call("seal", true);
+    if (!discardWork) refuseIfAny(jobs.map((job) => `running job ${job}`));
+  }
+  // A first look with no seal, so that a refusal holds up no other chat.
+  if (!discardWork) refuseIfAny(await look());
   try {
-    await workspace.call("seal", true);
+    await sealUnlessBusy();
     // Waits out a checkpoint that is under way, which would otherwise outlive its deletion. That can outlast a seal.
     await parts.channels.save(workspace.id);
-    const jobs = await workspace.call("seal", true);
-    const work = discardWork ? [] : await workspace.call("unsavedWork", worktreeOf(repository));
-    if (work.length > 0 || (jobs.length > 0 && !discardWork)) {
-      const lines = [...work, ...jobs.map((job) => `running job ${job}`)].join("\n");
-      throw new UserError(
-        `The sandbox was kept, because this work exists nowhere else:\n${lines}\n\n` +
-          "Finish, commit and push it, or ask the user and then pass discardWork: true.",
-      );
-    }
+    await sealUnlessBusy();
+    if (!discardWork) refuseIfAny(await look());
   } catch (error) {
     await workspace.call("seal", false).catch(() => {});
     throw error;

@@ -1,6 +1,6 @@
 import { byDeadline } from "../deadline.ts";
 import type { Unfinished } from "../protocol/git.ts";
-import { CHECKPOINT_PREFIX, type Identity } from "../registry/marker.ts";
+import { CHECKPOINT_PREFIX } from "../registry/marker.ts";
 import type { Registry } from "../registry/registry.ts";
 import { repositoryOfCheckpoint } from "../registry/renames.ts";
 import { type Report, showDuration } from "../report.ts";
@@ -10,8 +10,8 @@ import type { Channels } from "../sandbox/channels.ts";
 import { showHandle } from "./handle.ts";
 
 interface Parts {
-  registry: Pick<Registry, "live" | "known" | "current" | "identifyReadable">;
-  channels: Pick<Channels, "peek">;
+  registry: Pick<Registry, "live" | "known" | "sleepMinutes" | "identifyReadable">;
+  channels: Pick<Channels, "peek" | "isConnected">;
   backend: Pick<Backend, "checkpoints">;
   settings: { rules: RepositoryRules };
   billed: boolean;
@@ -57,10 +57,9 @@ export async function listSandboxes({ registry, channels, backend, settings, bil
   await byDeadline(registry.identifyReadable(live), Date.now() + IDENTIFY_MS, () => []);
   const held = live.map(({ id }) => registry.known(id)?.assignment?.repository);
   const describe = async (info: SandboxInfo, repository: Repository | undefined) => {
-    const isOpen =
-      repository && isAllowed(repository, settings.rules) && registry.current(repository)?.info.id === info.id;
+    const isOpen = repository && isAllowed(repository, settings.rules) && channels.isConnected(info.id);
     const work = isOpen ? await unfinishedIn(channels, info.id, repository) : [];
-    return [describeSandbox(settings.rules, info, registry.known(info.id)), ...work];
+    return [describeSandbox(settings.rules, info, registry), ...work];
   };
   const sandboxes = await Promise.all(live.map((info, index) => describe(info, held[index])));
   const awake = new Set(held.map((repository) => repository?.key));
@@ -73,14 +72,16 @@ export async function listSandboxes({ registry, channels, backend, settings, bil
   };
 }
 
-function describeSandbox(rules: RepositoryRules, info: SandboxInfo, identity: Identity | undefined): string {
+function describeSandbox(rules: RepositoryRules, info: SandboxInfo, registry: Parts["registry"]): string {
+  const identity = registry.known(info.id);
   const repository = identity?.assignment?.repository;
+  const idleMinutes = repository ? registry.sleepMinutes(info.id) : info.idleTimeoutMinutes;
   const facts = [
     repository && (isAllowed(repository, rules) ? repository.key : "a repository that is not allowed"),
     identity?.disputed && "unsigned marker (the operator can run adopt)",
     info.status === "creating" && "starting",
     `age ${showDuration(Date.now() - info.createdAt)}`,
-    info.idleTimeoutMinutes > 0 ? `ends after ${info.idleTimeoutMinutes} idle min` : "never idles out",
+    idleMinutes > 0 ? `${repository ? "sleeps" : "ends"} after ${idleMinutes} idle min` : "never idles out",
     `network ${info.network}`,
     ...info.previewUrls,
   ];

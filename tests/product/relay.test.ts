@@ -106,7 +106,7 @@ describe.each(BACKENDS)("the relay on the %s backend", (backend) => {
     expect(await server.read(sandbox, MARKER)).toBe(original);
   });
 
-  // On Railway the checkpoint shows whose a sandbox is, which persistence tests cover.
+  // On Railway the countersignature holds, which ownership.test.ts covers.
   if (backend === "railway") return;
   test("after the token changes, prepare names adopt, which gives the sandbox back with its work", async () => {
     await server.write(sandbox, "draft", "kept");

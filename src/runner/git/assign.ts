@@ -1,5 +1,5 @@
 // Which worktree a branch gets. Every function here runs under that branch's `files` lock.
-import { mkdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { UserError } from "../../errors.ts";
 import { STATE_DIR } from "../../protocol/messages.ts";
@@ -112,7 +112,9 @@ export function createAssigner(repository: Repository, refs: Refs, locks: Locks)
         () => true,
         () => false,
       );
-      if (!isUnlocked || !(await canHost(there, work, to))) return false;
+      // Settings of its own, such as more ignore rules, were not meant for another branch.
+      const isCustom = existsSync(`${worktree.gitDir}/config.worktree`);
+      if (isCustom || !isUnlocked || !(await canHost(there, work, to))) return false;
       await there.attempt(["update-index", "-q", "--refresh"]);
       await locks.hold("repository", () => {
         releaseWorktree(former);

@@ -17,6 +17,7 @@ import { commitOf, EMPTY_TREE, type Git, gitFailure } from "./run.ts";
 import { makeEmptyStart } from "./start.ts";
 import { countChanges, literal, readStatus, refreshStatus, type Status } from "./status.ts";
 import { findLeftBehind } from "./submodules.ts";
+import { refuseUndone } from "./undone.ts";
 import type { Worktree } from "./worktree.ts";
 import type { Worktrees } from "./worktrees.ts";
 
@@ -65,6 +66,7 @@ async function updateIndex(git: Git, flags: string[], paths: RawPath[]): Promise
 async function stage(worktree: Worktree, typed: string[]): Promise<Staged> {
   const { git, gitDir } = worktree;
   const { operation } = readHead(gitDir);
+  refuseUndone(gitDir, operation);
   const named = await checkPaths(worktree, typed);
   const whole = await refreshStatus(git);
   await refuseConflicts(git, whole.unmerged, whole.changed);

@@ -23,10 +23,12 @@ const SIGNS: [file: string, operation: Operation, branchFile?: string][] = [
   ["BISECT_START", "bisect", "BISECT_START"],
 ];
 
+export const signOf = (gitDir: string) => SIGNS.find(([file]) => existsSync(`${gitDir}/${file}`));
+
 /** Reads a worktree's own git folder, without the cost of a process. */
 export function readHead(gitDir: string): Head {
   const read = (file: string) => readIfThere(`${gitDir}/${file}`)?.replace(/\n$/, "") ?? "";
-  const [, operation, branchFile] = SIGNS.find(([file]) => existsSync(`${gitDir}/${file}`)) ?? [];
+  const [, operation, branchFile] = signOf(gitDir) ?? [];
   const checkedOut = /^ref: refs\/heads\/(.+)/.exec(read("HEAD"))?.[1];
   const left = branchFile && read(branchFile).replace(/^refs\/heads\//, "");
   const wasDetached = !left || /^detached HEAD$|^[0-9a-f]{40}$/.test(left);

@@ -8,7 +8,7 @@ import { namesIn, readJson, replaceFile } from "../state.ts";
 import { readHead } from "./head.ts";
 import { clearSharedLocks } from "./locks.ts";
 import { allRecords, leaveNotice } from "./records.ts";
-import { localRef, readRefs } from "./refs.ts";
+import { localRef, readDefault, readRefs } from "./refs.ts";
 import { createRemote, type Remote } from "./remote.ts";
 import { commitOf, createGit, type Git, gitFailure } from "./run.ts";
 import { restoreSpare, wholeMark } from "./spare.ts";
@@ -48,7 +48,7 @@ export function createRepositories({ locks, env, canRelay }: Parts) {
     const once = async () => {
       const git = createGit(suggested, env());
       const notes = await migrate({ root: suggested, stateDir: STATE_DIR, git, tell: leaveNotice });
-      const branch = notes.length > 0 && readHead(`${suggested}/.git`).branch;
+      const branch = notes.length > 0 && (readHead(`${suggested}/.git`).branch ?? readDefault(suggested));
       if (branch) leaveNotice(branch, notes.join("\n"));
       replaceFile(LAYOUT, `${JSON.stringify({ format: FORMAT, root: suggested })}\n`);
       return suggested;

@@ -5,7 +5,6 @@ import type { Jobs } from "../jobs/jobs.ts";
 import { jobsIn } from "../jobs/whereabouts.ts";
 import type { Locks } from "../lock.ts";
 import { namesIn, replaceFile } from "../state.ts";
-import { markStale } from "../undo/store.ts";
 import type { Undo } from "../undo/undo.ts";
 import { createAssigner } from "./assign.ts";
 import { copyInto, type Source } from "./copies.ts";
@@ -125,9 +124,13 @@ export function createSettler({ locks, jobs, undo }: Parts) {
   async function takeBackMerge(worktree: Worktree, { from, step }: Extract<Move, { kind: "merge" }>): Promise<void> {
     const { git, gitDir, branch } = worktree;
     if (readHead(gitDir).operation || (await commitOf(git, "HEAD")) !== from) return;
-    await undo.rollBack(worktree, step);
+    const isBack = await undo.rollBack(worktree, step).then(
+      () => true,
+      () => false,
+    );
     await git.text(["read-tree", "--reset", from]);
-    leaveNotice(branch, "A merge of the base was cut short, and has been taken back. Prepare with mergeBase again.");
+    const outcome = isBack ? "has been taken back" : "may have changed some files, which repository_diff shows";
+    leaveNotice(branch, `A merge of the base was cut short, and ${outcome}. Prepare with mergeBase again.`);
   }
 
   /** Does what the record says is due, and strikes each part off as it ends. `again` is for what a crash left. */
@@ -138,7 +141,8 @@ export function createSettler({ locks, jobs, undo }: Parts) {
     if (move) {
       await (again ? outlastOrphans(worktree) : clearOwnLocks(worktree));
       // A process, or a call by the sandbox's id, may have written since.
-      if (again && move.kind !== "checkout") await undo.beginScan(worktree, "finishing an interrupted prepare");
+      if (again && (move.kind === "switch" || move.kind === "discard"))
+        await undo.beginScan(worktree, "finishing an interrupted prepare");
       await (move.kind === "merge" ? takeBackMerge(worktree, move) : makeMove(worktree, move, again)).catch(
         explainStuck,
       );
@@ -148,9 +152,8 @@ export function createSettler({ locks, jobs, undo }: Parts) {
     if (rest.copies) tell(await copyInto(worktree, sourcesFor(worktree)));
     if (rest.copies || rest.submodules)
       tell(await updateSubmodules(git, repository.remote, { onlyEmpty: !rest.submodules }));
-    markStale(branch);
-    updateRecord(branch, { due: undefined });
     undo.snapshotSoon(worktree);
+    updateRecord(branch, { due: undefined });
   }
 
   return {

@@ -5,7 +5,7 @@ import type { Undo } from "../undo/undo.ts";
 import { readHead } from "./head.ts";
 import { canSwitch } from "./move.ts";
 import { inTheWayOf } from "./obstacles.ts";
-import { isUnderAny, listPaths, type RawPath } from "./paths.ts";
+import { createLookup, listPaths, type RawPath } from "./paths.ts";
 import { updateRecord } from "./records.ts";
 import { aheadRef, type BranchRefs, pushedRef, rescue, rescueDetached, setRefs, shortName } from "./refs.ts";
 import { EMPTY_TREE, gitFailure, isAncestor } from "./run.ts";
@@ -63,16 +63,16 @@ export async function discard(
     return undefined;
   }
 
-  const { step, leftOut } = await undo.beginScan(worktree, "prepare: discardChanges");
-  if (step === undefined)
+  const saved = await undo.beginScan(worktree, "prepare: discardChanges");
+  if (!saved)
     throw new UserError(
       "Nothing was discarded, since undo could not save the files first. If the disk is full, make room.",
     );
-  const tooLarge = new Set(leftOut);
-  const isLeftOut = (name: RawPath) => isUnderAny(tooLarge, name);
-  const held = new Set([...status.changed, ...status.untracked].filter((name) => !isLeftOut(name)));
+  const { step, held } = saved;
+  const lookup = createLookup(path);
+  const isUnheld = (name: RawPath) => !held.has(name) && lookup(name)?.isDirectory() === false;
   const obstacles = inTheWayOf(path, await compareTrees(git, status.head ?? EMPTY_TREE, to ?? EMPTY_TREE), held);
-  const atRisk = [...obstacles, ...status.present.filter(isLeftOut)];
+  const atRisk = [...obstacles, ...[...status.changed, ...status.unmerged].filter(isUnheld)];
   if (atRisk.length > 0) {
     throw new UserError(
       `Nothing was discarded, because undo cannot hold these files, which are ignored or too large: ${listPaths(atRisk)}. ` +
@@ -85,7 +85,7 @@ export async function discard(
     notes.push(`The discarded commits are kept at ${await rescue(git, "discarded", refs.tip)}.`);
   }
   notes.push(...(await keepDetached(worktree, status.head)));
-  const stayed = [...leftOut.filter((name) => !status.changed.includes(name)), ...status.nested];
+  const stayed = [...status.untracked.filter(isUnheld), ...status.nested];
   if (stayed.length > 0)
     notes.push(`Left in place, as too large for undo or as repositories of their own: ${listPaths(stayed)}.`);
   await settler.move(

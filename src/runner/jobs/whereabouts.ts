@@ -1,5 +1,5 @@
 import { isWithin } from "../git/paths.ts";
-import { isRunnersOwn, jobIdOf, listProcesses, type Process } from "../processes.ts";
+import { isRunnersOwn, jobIdOf, listProcesses, type Process, writesOf } from "../processes.ts";
 import { findJob, type Job } from "./store.ts";
 
 /** The jobs that were started in a folder or have moved into it. */
@@ -10,19 +10,22 @@ export function jobsIn(folder: string, jobs: Job[]): Job[] {
   return jobs.filter((job) => isWithin(job.cwd, folder) || visitors.has(job.id));
 }
 
-function anyProcess(folder: string, counts: (job: Job) => boolean): boolean {
-  const matches = (it: Process) => {
+function processesOf(folder: string, counts: (job: Job) => boolean): Process[] {
+  return listProcesses().filter((it) => {
     if (isWithin(it.cwd, folder)) return !isRunnersOwn(it);
     const job = findJob(jobIdOf(it) ?? "");
     return job !== undefined && counts(job);
-  };
-  return listProcesses().some(matches);
+  });
 }
 
 /** Whether a process works in the folder, or was started there. What a finished job left behind counts. */
-export const hasProcesses = (folder: string) => anyProcess(folder, (job) => isWithin(job.cwd, folder));
+export const hasProcesses = (folder: string) => processesOf(folder, (job) => isWithin(job.cwd, folder)).length > 0;
 
-/** Whether a process may still write there: one in the folder, one of the branch's, or one that reaches out. */
-export function mayBeWritten(folder: string, branch: string): boolean {
-  return anyProcess(folder, (job) => job.reachesOut === true || job.branch === branch);
+/**
+ * How much has been written by each process that could write in the folder: one in it, one of the branch's, or one
+ * that reaches out. While this stays the same, a service that is running there has changed no file.
+ */
+export function writesIn(folder: string, branch: string): string {
+  const writers = processesOf(folder, (job) => job.reachesOut === true || job.branch === branch);
+  return writers.map((it) => `${it.pid} ${writesOf(it) ?? Date.now()}`).join();
 }

@@ -1,51 +1,50 @@
 // Which files a snapshot holds, when not all of them fit.
+import { isDependency } from "../git/ignored.ts";
 import { parentsOf, type RawPath } from "../git/paths.ts";
 
 export const FILE_BYTES = 20_000_000;
-/** For all the files that the repository has no copy of. */
-const EXTRA_BYTES = 100_000_000;
+/** For untracked files and large tracked ones together. */
+const BUDGET_BYTES = 100_000_000;
 /** What a small file takes on disk, which also bounds their number. */
 const LEAST_BYTES = 4096;
+/** A folder with more files than this was not written by hand. */
+const CROWD = 200;
 
 export interface SizedFile {
   path: RawPath;
   size: number;
 }
 
-/**
- * Keeps the smallest groups that fit. A group is a folder with no tracked file in it, or else one file, so that a
- * dependency folder which nothing ignores is left out whole and does not crowd out the sources.
- */
-export function chooseExtras(files: SizedFile[], trackedFolders: () => Set<RawPath>, budget = EXTRA_BYTES) {
-  const costOf = ({ size }: SizedFile) => Math.max(size, LEAST_BYTES);
-  const total = (group: SizedFile[]) => group.reduce((sum, file) => sum + costOf(file), 0);
-  const small = files.filter(({ size }) => size <= FILE_BYTES);
-  const leftOut = files.filter(({ size }) => size > FILE_BYTES).map(({ path }) => path);
-  if (total(small) <= budget) return { kept: small.map(({ path }) => path), leftOut };
+const costOf = (files: SizedFile[]) => files.reduce((sum, { size }) => sum + Math.max(size, LEAST_BYTES), 0);
 
-  const known = trackedFolders();
-  let room = budget;
-  const kept: RawPath[] = [];
-
-  /** A folder that does not fit still gives up its smaller parts, one level down. */
-  function admit(group: SizedFile[], nameOf: (path: RawPath) => RawPath, split: boolean): void {
-    const groups = new Map<RawPath, SizedFile[]>();
-    for (const file of group) {
-      const name = nameOf(file.path);
-      if (groups.has(name)) groups.get(name)?.push(file);
-      else groups.set(name, [file]);
-    }
-    const sized = [...groups].map(([name, members]) => ({ name, members, cost: total(members) }));
-    for (const { name, members, cost } of sized.sort((a, b) => a.cost - b.cost)) {
-      if (cost <= room) {
-        room -= cost;
-        for (const { path } of members) kept.push(path);
-      } else if (split && name.endsWith("/")) {
-        admit(members, (path) => parentsOf(path).find((folder) => folder.length > name.length) ?? path, false);
-      } else leftOut.push(name);
-    }
+/** A dependency folder stays whole or goes whole, and so do the files of a crowded folder. Any other file is alone. */
+function unitsOf(files: SizedFile[]): { names: RawPath[]; files: SizedFile[] }[] {
+  const folders = new Map<RawPath, SizedFile[]>();
+  for (const file of files) {
+    const parents = parentsOf(file.path);
+    const folder = parents.find(isDependency) ?? parents.at(-1) ?? "";
+    if (folders.has(folder)) folders.get(folder)?.push(file);
+    else folders.set(folder, [file]);
   }
+  return [...folders].flatMap(([folder, members]) => {
+    if (isDependency(folder)) return { names: [folder], files: members };
+    if (members.length > CROWD) return { names: members.map(({ path }) => path), files: members };
+    return members.map((file) => ({ names: [file.path], files: [file] }));
+  });
+}
 
-  admit(small, (path) => parentsOf(path).find((folder) => !known.has(folder)) ?? path, true);
-  return { kept, leftOut };
+/** Keeps the smallest that fit, so that bulk which nothing ignores does not crowd out the sources. Returns the rest. */
+export function chooseLeftOut(files: SizedFile[], budget = BUDGET_BYTES): RawPath[] {
+  const small = files.filter(({ size }) => size <= FILE_BYTES);
+  const tooLarge = files.filter(({ size }) => size > FILE_BYTES).map(({ path }) => path);
+  if (costOf(small) <= budget) return tooLarge;
+  const units = unitsOf(small).map((unit) => ({ names: unit.names, cost: costOf(unit.files) }));
+  let room = budget;
+  const unfit = units
+    .sort((a, b) => a.cost - b.cost)
+    .filter(({ cost }) => {
+      room -= cost;
+      return room < 0;
+    });
+  return [...tooLarge, ...unfit.flatMap(({ names }) => names)];
 }

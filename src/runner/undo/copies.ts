@@ -1,8 +1,9 @@
 // A step that knows its paths keeps a copy of each, and needs no snapshot.
 import { constants, copyFileSync, readlinkSync, rmSync, writeFileSync } from "node:fs";
 import { createLookup, onDisk, type RawPath } from "../git/paths.ts";
+import type { Git } from "../git/run.ts";
 import { FILE_BYTES } from "./choose.ts";
-import { type Copy, copyFile } from "./store.ts";
+import { type Copy, copyFile, type KeptCopy } from "./store.ts";
 
 export const isLink = (mode: number) => (mode & constants.S_IFMT) === constants.S_IFLNK;
 
@@ -28,4 +29,13 @@ export function keepCopies(
     return { path, mode: stats.mode };
   });
   return { copies, bytes };
+}
+
+/** Stores the copies as blobs, and gives each that has content its id. `git` is on the store. */
+export async function withIds(git: Git, store: string, kept: KeptCopy[]) {
+  const stored = kept.filter(({ mode }) => mode !== undefined);
+  const input = stored.map(({ step, index }) => `${copyFile(store, step, index)}\n`).join("");
+  const ids = input ? await git.lines(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input }) : [];
+  const byPath = new Map(stored.map(({ path }, index) => [path, ids[index]]));
+  return kept.map((copy) => ({ ...copy, id: byPath.get(copy.path) }));
 }

@@ -1,28 +1,29 @@
 // Keeps each branch's newest snapshot up to date while the model thinks, so that a call finds it ready.
-import { existsSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import type { RawPath } from "../git/paths.ts";
 import { allRecords, isReady } from "../git/records.ts";
-import type { Git } from "../git/run.ts";
 import { renewSpare } from "../git/spare.ts";
 import type { Worktree } from "../git/worktree.ts";
-import { mayBeWritten } from "../jobs/whereabouts.ts";
+import { writesIn } from "../jobs/whereabouts.ts";
 import type { Locks } from "../lock.ts";
 import { readJson, replaceFile } from "../state.ts";
 import { KEPT_STEPS, keepNewest, limitFor, removeOldStores, sizeOf, trim } from "./quota.ts";
-import { createSnapshots, NoRoom, type Taken } from "./snapshot.ts";
+import { createSnapshots, type Taken } from "./snapshot.ts";
 import { type Snapshot, type StepLog, staleSince, storeOf } from "./store.ts";
 
 /** A store is measured when this much may have been added. Each step counts for something, for its trees. */
 const MEASURE_BYTES = 8 * 1024 * 1024;
 const STEP_BYTES = 200 * 1024;
 const STEPS_WHEN_FULL = 3;
+/** Lets the reply leave first, and the clock pass the moment at which the last snapshot became stale. */
+const AFTER_STEP_MS = 2;
 
 interface Latest extends Taken {
   /** The last step that had begun, and the time, when the scan began. */
   step: number;
   startedAt: number;
-  /** Whether nothing was running that could have written since. */
-  quiet: boolean;
+  /** What the processes that could write there had written by then. Empty if there were none. */
+  writes: string;
 }
 
 const latestFile = (store: string) => `${store}/latest.json`;
@@ -38,26 +39,26 @@ export function createKeeper(locks: Locks, log: StepLog) {
   }
 
   /** The files that have changed since the snapshot, if the steps tell all. */
-  function changedSince(store: string, latest: Latest | undefined): RawPath[] | undefined {
-    if (!latest?.quiet || staleSince(store) >= latest.startedAt || log.last(store) < latest.step) return undefined;
+  function changedSince({ branch, path }: Worktree, latest: Latest | undefined): RawPath[] | undefined {
+    const store = storeOf(branch);
+    if (!latest || staleSince(store) >= latest.startedAt) return undefined;
     const later = log.read(store).filter(({ number }) => number > latest.step);
-    if (later.some(({ snapshot, copies }) => snapshot || !copies)) return undefined;
-    return later.flatMap(({ copies = [] }) => copies.map(({ path }) => path));
+    const areAllEdits =
+      later.length === log.last(store) - latest.step && later.every(({ snapshot, copies }) => copies && !snapshot);
+    if (!areAllEdits || (latest.writes !== "" && latest.writes !== writesIn(path, branch))) return undefined;
+    return later.flatMap(({ copies = [] }) => copies.map((copy) => copy.path));
   }
 
   async function renew(worktree: Worktree, mustScan: boolean): Promise<Snapshot> {
     const { branch, path, repository } = worktree;
     const store = storeOf(branch);
     const latest = readLatest(store);
-    const changed = mustScan ? undefined : changedSince(store, latest);
+    const changed = mustScan ? undefined : changedSince(worktree, latest);
     if (latest && changed?.length === 0) return latest.snapshot;
 
-    const start = { step: log.last(store), startedAt: Date.now(), quiet: !mayBeWritten(path, branch) };
-    const taken = await take(worktree, latest, changed).catch(async (error) => {
-      if (error instanceof NoRoom || /disk is full|ENOSPC/.test(String(error))) await shed(worktree.git, branch);
-      // A process can change a file while git reads it.
-      return take(worktree, latest);
-    });
+    const start = { step: log.last(store), startedAt: Date.now(), writes: writesIn(path, branch) };
+    // A process can change a file while git reads it.
+    const taken = await take(worktree, latest, changed).catch(() => take(worktree, latest));
     grew(branch, taken.bytes);
     if (!latest || taken.snapshot.head !== latest.snapshot.head) {
       await locks.hold("spare", () => renewSpare(repository.root)).catch(() => {});
@@ -66,14 +67,14 @@ export function createKeeper(locks: Locks, log: StepLog) {
     return taken.snapshot;
   }
 
-  /** Gives up old steps for room. `own` is the branch whose locks the caller holds, and others are not waited for. */
-  async function shed(git: Git, own: string | undefined, count = STEPS_WHEN_FULL): Promise<void> {
+  /** Gives up old steps for room. The caller holds the branch's own `files` lock, and other branches are not waited for. */
+  async function shed({ git, branch: own }: Worktree, ownSteps = STEPS_WHEN_FULL): Promise<void> {
     await removeOldStores(0);
     for (const { branch } of allRecords()) {
-      const store = storeOf(branch);
-      if (!existsSync(store) || log.read(store).length <= count) continue;
+      const [store, count] = [storeOf(branch), branch === own ? ownSteps : STEPS_WHEN_FULL];
+      if (log.read(store).length <= count) continue;
       const cut = () => keepNewest(git, store, log, count, readLatest(store)?.snapshot);
-      if (branch === own) await cut();
+      if (branch === own) await locks.hold(`snapshot ${branch}`, cut);
       else await locks.tryHold(`files ${branch}`, () => locks.tryHold(`snapshot ${branch}`, cut));
     }
   }
@@ -99,23 +100,22 @@ export function createKeeper(locks: Locks, log: StepLog) {
     shed,
 
     /** A snapshot of the files as they are. Call it under the `files` lock. Mostly it is there already. */
-    current(worktree: Worktree, mustScan: boolean): Snapshot | Promise<Snapshot> {
-      const store = storeOf(worktree.branch);
-      const latest = readLatest(store);
+    async current(worktree: Worktree, mustScan: boolean): Promise<Snapshot> {
+      const latest = readLatest(storeOf(worktree.branch));
       cancel(worktree.branch);
-      if (latest && !mustScan && changedSince(store, latest)?.length === 0) return latest.snapshot;
+      if (latest && !mustScan && changedSince(worktree, latest)?.length === 0) return latest.snapshot;
       return locks.hold(`snapshot ${worktree.branch}`, () => renew(worktree, mustScan));
     },
 
     /** A failure here is met again, and told, by the next call that needs the snapshot. */
-    renewSoon(worktree: Worktree, afterMs: number): void {
+    renewSoon(worktree: Worktree, afterMs = AFTER_STEP_MS): void {
       const { branch } = worktree;
       const run = async () => {
         timers.delete(branch);
         await locks.hold(`snapshot ${branch}`, async () => isReady(worktree) && renew(worktree, false)).catch(() => {});
         await enforceQuota(worktree).catch(() => {});
       };
-      if (afterMs === 0) cancel(branch);
+      if (afterMs === AFTER_STEP_MS) cancel(branch);
       if (!timers.has(branch)) timers.set(branch, setTimeout(run, afterMs));
     },
 

@@ -20,6 +20,8 @@ export interface Listing {
   ignored: RawPath[];
   /** Submodules and nested repositories, each with a slash. */
   repositories: RawPath[];
+  /** Those of them that git cannot read. */
+  unreadable: RawPath[];
   gitDirs: string[];
 }
 
@@ -58,13 +60,17 @@ export function createLister() {
     const { tracked, large, submodules } = await readTracked(git, `${gitDir}/index`, copy);
     const [{ head, untracked, ignored, nested }, included] = await Promise.all([refreshStatus(git), listIncluded(git)]);
     const extras = [...new Set([...untracked, ...findEnvFiles(outer.cwd, ignored), ...included, ...large])];
-    let listing: Listing = { head, tracked, extras, ignored, repositories: [], gitDirs: [gitDir] };
+    let listing: Listing = { head, tracked, extras, ignored, repositories: [], unreadable: [], gitDirs: [gitDir] };
 
     for (const prefix of new Set([...submodules, ...nested])) {
       const path = `${outer.cwd}/${fromRaw(prefix).slice(0, -1)}`;
       const innerDir = existsSync(`${path}/.git`) && gitDirOf(path);
       if (!innerDir) continue;
-      const inner = await list(outer.at(path), innerDir, folder);
+      const inner = await list(outer.at(path), innerDir, folder).catch(() => undefined);
+      if (!inner) {
+        listing.unreadable.push(prefix);
+        continue;
+      }
       const join = (own: RawPath[], more: RawPath[]) => own.concat(more.map((name) => prefix + name));
       // A submodule's objects are linked into the store as the repository's are. A nested clone's may be anything.
       const isSubmodule = submodules.includes(prefix);
@@ -74,6 +80,7 @@ export function createLister() {
         extras: join(listing.extras, isSubmodule ? inner.extras : inner.extras.concat(inner.tracked)),
         ignored: join(listing.ignored, inner.ignored),
         repositories: join([...listing.repositories, prefix], inner.repositories),
+        unreadable: join(listing.unreadable, inner.unreadable),
         gitDirs: isSubmodule ? [...listing.gitDirs, ...inner.gitDirs] : listing.gitDirs,
       };
     }

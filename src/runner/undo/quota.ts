@@ -6,9 +6,9 @@ import { allRecords } from "../git/records.ts";
 import type { Git } from "../git/run.ts";
 import { freeBytes, namesIn } from "../state.ts";
 import { storeGit } from "./objects.ts";
-import { allStores, type Snapshot, type Step, type StepLog, storeOf } from "./store.ts";
+import { allStores, type Snapshot, type StepLog, storeOf } from "./store.ts";
 
-export const QUOTA_BYTES = 256 * 1024 * 1024;
+const QUOTA_BYTES = 256 * 1024 * 1024;
 export const KEPT_STEPS = 500;
 /** Stores of branches that no longer have a worktree. */
 const KEPT_STORES = 5;
@@ -25,7 +25,7 @@ export function sizeOf(store: string): Promise<number> {
 /** Trimming starts below the quota, since steps go on meanwhile. Undo never takes more than half of what is left. */
 export const limitFor = (size: number) => Math.min(0.75 * QUOTA_BYTES, (freeBytes() + size) / 2);
 
-/** Keeps the newest `count` steps. The last one's number stays even when its files go. */
+/** Keeps the newest `count` steps. */
 export async function keepNewest(
   git: Git,
   store: string,
@@ -33,12 +33,10 @@ export async function keepNewest(
   count: number,
   latest: Snapshot | undefined,
 ): Promise<void> {
-  const steps = log.read(store);
-  const lost = steps.slice(-1).map(({ number, at, what }): Step => ({ number, at, what }));
-  const kept = count > 0 ? steps.slice(-count) : lost;
-  if (steps.length > 0) log.rewrite(store, kept);
+  const kept = log.read(store).slice(-count);
+  if (kept.length > 0) log.rewrite(store, kept);
 
-  const first = (count > 0 && kept[0]?.number) || Infinity;
+  const first = kept[0]?.number ?? 0;
   const snapshots = [...kept.flatMap(({ snapshot }) => snapshot ?? []), ...(latest ? [latest] : [])];
   const facts = new Set(snapshots.map((snapshot) => snapshot.facts));
   const unused = [

@@ -3,12 +3,12 @@ import { chmodSync, rmSync } from "node:fs";
 import { UserError } from "../../errors.ts";
 import { findObstacles } from "../git/obstacles.ts";
 import { createLookup, nulEnded, onDisk, type RawPath, removeFiles } from "../git/paths.ts";
-import type { Git } from "../git/run.ts";
 import { compareTrees, NO_FILE } from "../git/status.ts";
 import type { Worktree } from "../git/worktree.ts";
+import { withIds } from "./copies.ts";
 import { readFacts, storeGit } from "./objects.ts";
-import { type Plan, planUndo, type Route } from "./plan.ts";
-import { copyFile, type Snapshot, storeOf } from "./store.ts";
+import { copiesOn, type Plan, planUndo, type Route } from "./plan.ts";
+import { type Snapshot, storeOf } from "./store.ts";
 
 export interface Prepared {
   plan: Plan;
@@ -21,15 +21,8 @@ export interface Restored {
   deleted: RawPath[];
   /** What is where a file should go, and could not be brought back if it were removed. */
   inTheWay: RawPath[];
-}
-
-async function withIds(git: Git, store: string, route: Route) {
-  const kept = [...route.copies.values()];
-  const stored = kept.filter(({ mode }) => mode !== undefined);
-  const input = stored.map(({ step, index }) => `${copyFile(store, step, index)}\n`).join("");
-  const ids = input ? await git.lines(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input }) : [];
-  const byPath = new Map(stored.map(({ path }, index) => [path, ids[index]]));
-  return kept.map((copy) => ({ ...copy, id: byPath.get(copy.path) }));
+  /** Ignored paths that were there then and are not now. */
+  goneIgnored: RawPath[];
 }
 
 export async function prepareUndo(worktree: Worktree, route: Route, now: Snapshot, only: RawPath[]): Promise<Prepared> {
@@ -39,24 +32,25 @@ export async function prepareUndo(worktree: Worktree, route: Route, now: Snapsho
   const [factsNow, before] = [readFacts(store, now.facts), readFacts(store, target.facts)];
   if (!factsNow || !before)
     throw new UserError("That step's snapshot is damaged, so nothing was changed. Try a later step.");
-  const [changes, copies] = await Promise.all([compareTrees(git, now.tree, target.tree), withIds(git, store, route)]);
+  const changes = await compareTrees(git, now.tree, target.tree);
+  const copies = await withIds(git, store, copiesOn(route, before, changes));
   const plan = planUndo({ changes, now: factsNow, before, copies, only });
   const absentNow = changes.filter(({ oldMode }) => oldMode === NO_FILE).map(({ path }) => path);
   const touched = new Set([...plan.writes.map(({ path }) => path), ...plan.deletions]);
   const lookup = createLookup(worktree.path);
   const isAtRisk = (path: RawPath) => touched.has(path) && lookup(path)?.isDirectory() === false;
-  return { plan, unheld: [...new Set([...absentNow, ...route.copies.keys()])].filter(isAtRisk) };
+  return { plan, unheld: [...new Set([...absentNow, ...copies.map(({ path }) => path)])].filter(isAtRisk) };
 }
 
-/** `spared` are files too large to keep a copy of, which therefore stay as they are. */
-export async function carryOut(worktree: Worktree, plan: Plan, spared: RawPath[]): Promise<Restored> {
+/** `tooLarge` are files too large to keep a copy of, which therefore stay as they are. */
+export async function carryOut(worktree: Worktree, plan: Plan, tooLarge: RawPath[]): Promise<Restored> {
   const { path: folder, branch } = worktree;
   const store = storeOf(branch);
   const existed = createLookup(folder);
-  const deleted = plan.deletions.filter((path) => !spared.includes(path) && existed(path)?.isDirectory() === false);
+  const deleted = plan.deletions.filter((path) => !tooLarge.includes(path) && existed(path)?.isDirectory() === false);
   removeFiles(folder, deleted);
 
-  const replaceable = new Set(plan.writes.map(({ path }) => path).filter((path) => !spared.includes(path)));
+  const replaceable = new Set(plan.writes.map(({ path }) => path).filter((path) => !tooLarge.includes(path)));
   const obstacles = new Map(plan.writes.map(({ path }) => [path, findObstacles(folder, [path], replaceable)]));
   const writes = plan.writes.filter(({ path }) => obstacles.get(path)?.length === 0);
   if (writes.length > 0) {
@@ -73,5 +67,6 @@ export async function carryOut(worktree: Worktree, plan: Plan, spared: RawPath[]
   const permissions = plan.permissions.filter(([path]) => !obstacles.get(path)?.length && lookup(path)?.isFile());
   for (const [path, mode] of permissions) chmodSync(onDisk(folder, path), mode);
   const written = [...new Set([...writes.map(({ path }) => path), ...permissions.map(([path]) => path)])];
-  return { written, deleted, inTheWay: [...new Set([...[...obstacles.values()].flat(), ...spared])] };
+  const goneIgnored = plan.ignored.filter((path) => !lookup(path));
+  return { written, deleted, goneIgnored, inTheWay: [...new Set([...[...obstacles.values()].flat(), ...tooLarge])] };
 }

@@ -3,9 +3,11 @@ import { shellWord } from "../../shell.ts";
 import { listPaths, type RawPath } from "../git/paths.ts";
 import type { Git } from "../git/run.ts";
 import { compareTrees, NO_FILE } from "../git/status.ts";
+import { describeUndone } from "../git/undone.ts";
+import { withIds } from "./copies.ts";
 import { type Plan, routeBack } from "./plan.ts";
 import type { Restored } from "./restore.ts";
-import { copyFile, type Snapshot, type Step } from "./store.ts";
+import type { Snapshot, Step } from "./store.ts";
 
 const LISTED = 20;
 
@@ -31,22 +33,21 @@ async function effectOf(git: Git, store: string, [step, ...later]: Step[], now: 
   if (!after) return "what it changed is not known";
   const changes = await compareTrees(git, snapshot.tree, (after.snapshot ?? now).tree);
   // Where a later edit kept a copy, that copy is how this step left the file.
-  const stored = [...after.copies.values()].filter(({ mode }) => mode !== undefined);
-  const input = stored.map((copy) => `${copyFile(store, copy.step, copy.index)}\n`).join("");
-  const ids = input ? await git.lines(["hash-object", "--no-filters", "--stdin-paths"], { input }) : [];
-  const leftAs = new Map(stored.map(({ path }, index) => [path, ids[index]]));
-  const own = changes.flatMap(({ path, oldMode, newMode, oldId }) => {
-    const isEdited = after.copies.has(path);
-    const [was, is] = [oldMode !== NO_FILE, isEdited ? leftAs.has(path) : newMode !== NO_FILE];
-    return (!was && !is) || leftAs.get(path) === oldId
-      ? []
-      : { path, kind: was && is ? "changed" : is ? "added" : "deleted" };
+  const edited = await withIds(git, store, [...after.copies.values()]);
+  const leftAs = new Map(edited.map(({ path, id }) => [path, id]));
+  const effects = changes.map(({ path, oldMode, newMode, oldId, newId }) => {
+    const was = oldMode === NO_FILE ? undefined : oldId;
+    const became = newMode === NO_FILE ? undefined : newId;
+    return { path, was, is: leftAs.has(path) ? leftAs.get(path) : became };
   });
-  const ofKind = (verb: string): [string, RawPath[]] => [
-    verb,
-    own.filter(({ kind }) => kind === verb).map(({ path }) => path),
-  ];
-  return sentence(["changed", "added", "deleted"].map(ofKind));
+  const own = effects.filter(({ path, was, is }) => !leftAs.has(path) || was !== is);
+  const pathsOf = (were: boolean, are: boolean) =>
+    own.filter(({ was, is }) => Boolean(was) === were && Boolean(is) === are).map(({ path }) => path);
+  return sentence([
+    ["changed", pathsOf(true, true)],
+    ["added", pathsOf(false, true)],
+    ["deleted", pathsOf(true, false)],
+  ]);
 }
 
 export async function showSteps(git: Git, store: string, steps: Step[], now: Snapshot): Promise<string> {
@@ -62,6 +63,7 @@ export async function showSteps(git: Git, store: string, steps: Step[], now: Sna
 
 function describeHead(before: Snapshot, now: Snapshot): string | undefined {
   const start = "Undo changes only files, and HEAD has moved since then";
+  if (now.operation && !before.operation) return undefined;
   if (before.branch && before.branch !== now.branch) {
     return `${start}, off ${before.branch}. \`git symbolic-ref HEAD ${shellWord(`refs/heads/${before.branch}`)} && git reset\` moves it back and keeps these files.`;
   }
@@ -70,21 +72,26 @@ function describeHead(before: Snapshot, now: Snapshot): string | undefined {
   return `${start}, to ${now.head?.slice(0, 12) ?? "no commit"}. \`${command}\` moves it back and keeps these files.`;
 }
 
-export function showRestored(
-  plan: Plan,
-  { written, deleted, inTheWay }: Restored,
-  before: Snapshot,
-  now: Snapshot,
-): string[] {
+export function showRestored(plan: Plan, restored: Restored, before: Snapshot, now: Snapshot): string[] {
+  const { written, deleted, inTheWay, goneIgnored } = restored;
+  const staying = plan.staying.filter((path) => !inTheWay.includes(path));
+  const lines: [string, RawPath[], string?][] = [
+    ["Put back", written],
+    ["Deleted, since they were not there then", deleted],
+    ["Not put back, since undo left them out for their size", plan.leftOut],
+    ["Not put back, since git ignores them", goneIgnored],
+    ["Their own .git was not put back, so they are plain folders now", plan.goneRepositories],
+    [
+      "In the way, and left as they are, since undo could not bring them back",
+      inTheWay,
+      " Move them, then undo again.",
+    ],
+    ["Left in place, as repositories or large files that have come since", staying],
+  ];
   return [
-    written.length > 0 && `Put back: ${listPaths(written)}.`,
-    deleted.length > 0 && `Deleted, since they were not there then: ${listPaths(deleted)}.`,
-    written.length + deleted.length === 0 && "No file differs from how it was then.",
-    plan.leftOut.length > 0 && `Not put back, since undo left them out for their size: ${listPaths(plan.leftOut)}.`,
-    inTheWay.length > 0 &&
-      `In the way, and left as they are, since undo could not bring them back: ${listPaths(inTheWay)}. Move them, then undo again.`,
-    plan.newRepositories.length > 0 &&
-      `Left in place, as repositories that have come since: ${listPaths(plan.newRepositories)}.`,
+    written.length + deleted.length === 0 && "No file that undo holds differs from how it was then.",
+    ...lines.map(([label, paths, advice = ""]) => paths.length > 0 && `${label}: ${listPaths(paths)}.${advice}`),
     describeHead(before, now),
+    now.operation && !before.operation && describeUndone(now.operation),
   ].flatMap((line) => line || []);
 }

@@ -3,11 +3,11 @@ import { rmSync, type Stats } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { readHead } from "../git/head.ts";
 import { clearOwnLocks } from "../git/locks.ts";
-import { createLookup, nulEnded, parentsOf, type RawPath } from "../git/paths.ts";
+import { createLookup, nulEnded, type RawPath } from "../git/paths.ts";
 import type { Git } from "../git/run.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { freeBytes } from "../state.ts";
-import { chooseExtras, FILE_BYTES } from "./choose.ts";
+import { decideChanges } from "./changes.ts";
 import { createLister, type Listing } from "./listing.ts";
 import { ensureStore, type Facts, linkPacks, readFacts, saveFacts, storeGit } from "./objects.ts";
 import { type Snapshot, stampOf, storeOf } from "./store.ts";
@@ -19,22 +19,19 @@ export interface Taken {
   snapshot: Snapshot;
   /** The stamp of the store's index, which a later snapshot can build on only if it is still this one. */
   index: string;
+  watch: RawPath[];
   /** At most this much was added to the store. */
   bytes: number;
 }
-
-export class NoRoom extends Error {}
 
 /** What the next snapshot builds on. */
 interface Basis {
   snapshot: Snapshot;
   facts: Facts;
   held: Set<RawPath>;
+  watch: RawPath[];
 }
 
-const isFileOrLink = (stats: Stats | undefined): stats is Stats => Boolean(stats?.isFile() || stats?.isSymbolicLink());
-/** A sandbox's root may lack the capability to read a file whose mode forbids it. */
-const canHold = (stats: Stats) => stats.size <= FILE_BYTES && (stats.mode & 0o400) !== 0;
 const changesRules = (path: RawPath) => /(^|\/)\.(gitignore|worktreeinclude)$/.test(path);
 
 export function createSnapshots() {
@@ -50,7 +47,7 @@ export function createSnapshots() {
       return undefined;
     }
     const held = known?.index === previous.index ? known.held : new Set(await git.records(["ls-files", "-z"]));
-    return { snapshot: previous.snapshot, facts, held };
+    return { snapshot: previous.snapshot, facts, held, watch: previous.watch };
   }
 
   /** `only` names every file that can have changed, if that is known. It then needs no scan. */
@@ -63,25 +60,23 @@ export function createSnapshots() {
     const held = basis?.held ?? new Set<RawPath>();
     const isKnown = basis && only?.every((path) => held.has(path) && !changesRules(path));
 
-    let plan: Plan;
-    if (basis && only && isKnown) plan = { ...basis.facts, head: basis.snapshot.head, check: only, drop: [] };
+    let scope: Scope;
+    if (basis && only && isKnown) scope = scopeOfEdits(basis, only);
     else {
-      const [listing, touched] = await Promise.all([
+      const [listing, changed] = await Promise.all([
         list(worktree.git, worktree.gitDir, `${store}/git`),
         basis ? git.records(["diff-files", "-z", "--name-only"]) : [],
       ]);
       if (!basis) linkPacks(store, [`${worktree.repository.root}/.git`, ...listing.gitDirs]);
-      plan = planScan(worktree.path, listing, held, touched);
+      scope = scopeOfScan(listing, basis, changed);
     }
 
-    const { added, removed, modes, leftOut, bytes } = await examine(
-      worktree.path,
-      plan,
-      held,
-      basis?.facts.modes ?? [],
-    );
+    const now = Date.now();
+    const files = await statFiles(worktree.path, scope);
     // The first snapshot finds its tracked files in the linked packs.
-    if (basis && bytes > freeBytes() / 2) throw new NoRoom("the disk is nearly full");
+    const room = basis ? freeBytes() / 2 : Number.POSITIVE_INFINITY;
+    const changes = decideChanges({ ...scope, files, held, modes: basis?.facts.modes ?? [], room, now });
+    const { added, removed, modes, watch, bytes } = changes;
     if (removed.length > 0)
       await git.text(["update-index", "-z", "--force-remove", "--stdin"], { input: nulEnded(removed) });
     const update = ["update-index", "-z", "--add", "--remove", "--replace", "--verbose", "--stdin"];
@@ -95,54 +90,57 @@ export function createSnapshots() {
     if (heldIn.size >= REMEMBERED) heldIn.clear();
     // If a process deleted a file before its turn, the next snapshot asks git what is held.
     if (!/^remove '/m.test(report)) heldIn.set(store, { index, held });
-    const facts = saveFacts(store, { modes, ignored: plan.ignored, leftOut, repositories: plan.repositories });
-    return { snapshot: { tree, facts, head: plan.head, branch: readHead(worktree.gitDir).branch }, index, bytes };
+    const leftOut = [...new Set([...scope.leftOut, ...changes.leftOut])];
+    const facts = saveFacts(store, { modes, ignored: scope.ignored, leftOut, repositories: scope.repositories });
+    return { snapshot: { tree, facts, head: scope.head, ...readHead(worktree.gitDir) }, index, watch, bytes };
   };
 }
 
-interface Plan extends Omit<Facts, "modes"> {
+/** What a snapshot has to look at, and what it already knows. */
+interface Scope extends Omit<Facts, "modes"> {
   head: string | undefined;
   /** Files that may be new, changed or gone. */
-  check: RawPath[];
-  /** Files that are held and no longer should be. */
-  drop: RawPath[];
+  suspects: RawPath[];
+  extras: Set<RawPath>;
+  touched: Set<RawPath>;
+  /** Files that are held and no longer belong. */
+  dropped: RawPath[];
 }
 
-function planScan(folder: string, listing: Listing, held: Set<RawPath>, touched: RawPath[]): Plan {
-  const lookup = createLookup(folder);
-  const sized = listing.extras.flatMap((path) => {
-    const stats = lookup(path);
-    return isFileOrLink(stats) ? { path, size: stats.size } : [];
-  });
-  const { kept, leftOut } = chooseExtras(sized, () => new Set(listing.tracked.flatMap(parentsOf)));
-  const wanted = new Set(listing.tracked.concat(kept));
-  const isTouched = new Set(touched);
-  const check = [...wanted].filter((path) => isTouched.has(path) || !held.has(path));
-  const drop = [...held].filter((path) => !wanted.has(path));
-  return { head: listing.head, ignored: listing.ignored, repositories: listing.repositories, leftOut, check, drop };
+function scopeOfEdits({ facts, snapshot, watch }: Basis, edited: RawPath[]): Scope {
+  return {
+    ...facts,
+    head: snapshot.head,
+    suspects: [...watch, ...edited],
+    extras: new Set(),
+    touched: new Set(edited),
+    dropped: [],
+  };
 }
 
-async function examine(folder: string, plan: Plan, held: Set<RawPath>, formerModes: Facts["modes"]) {
+function scopeOfScan(listing: Listing, basis: Basis | undefined, changed: RawPath[]): Scope {
+  const { head, ignored, repositories, unreadable, tracked } = listing;
+  const [held, watch, touched, extras] = [
+    basis?.held ?? new Set<RawPath>(),
+    new Set(basis?.watch),
+    new Set(changed),
+    new Set(listing.extras),
+  ];
+  const suspects = tracked
+    .filter((path) => !held.has(path) || touched.has(path) || watch.has(path))
+    .concat(listing.extras);
+  const isTracked = new Set(tracked);
+  const dropped = [...held].filter((path) => !isTracked.has(path) && !extras.has(path));
+  return { head, ignored, repositories, leftOut: unreadable, suspects, extras, touched, dropped };
+}
+
+async function statFiles(folder: string, { suspects, dropped }: Scope): Promise<Map<RawPath, Stats | undefined>> {
   const lookup = createLookup(folder);
-  const modes = new Map(formerModes);
-  const added: RawPath[] = [];
-  const removed = [...plan.drop];
-  const leftOut = [...plan.leftOut];
-  let bytes = 0;
-  for (const path of plan.drop) modes.delete(path);
-  for (const [count, path] of plan.check.entries()) {
-    if (count % BETWEEN_PAUSES === BETWEEN_PAUSES - 1) await setImmediate();
+  const files = new Map<RawPath, Stats | undefined>(dropped.map((path) => [path, undefined]));
+  for (const path of suspects) {
+    if (files.size % BETWEEN_PAUSES === BETWEEN_PAUSES - 1) await setImmediate();
     const stats = lookup(path);
-    modes.delete(path);
-    if (isFileOrLink(stats) && canHold(stats)) {
-      added.push(path);
-      bytes += stats.size;
-      const permissions = stats.mode & 0o7777;
-      if (stats.isFile() && permissions !== 0o644 && permissions !== 0o755) modes.set(path, permissions);
-      continue;
-    }
-    if (isFileOrLink(stats)) leftOut.push(path);
-    if (held.has(path)) removed.push(path);
+    files.set(path, stats?.isFile() || stats?.isSymbolicLink() ? stats : undefined);
   }
-  return { added, removed, leftOut, bytes, modes: [...modes] };
+  return files;
 }

@@ -10,19 +10,19 @@ import {
   writeFileSync,
 } from "node:fs";
 import { STATE_DIR } from "../../protocol/messages.ts";
+import type { Head } from "../git/head.ts";
 import type { RawPath } from "../git/paths.ts";
 import { keyOf } from "../git/records.ts";
 import { namesIn, readIfThere } from "../state.ts";
 
-export const STORES = `${STATE_DIR}/undo`;
+const STORES = `${STATE_DIR}/undo`;
 
 /** All of a worktree's files at one moment. */
-export interface Snapshot {
+export interface Snapshot extends Head {
   tree: string;
   /** Names the file with what a tree cannot hold. */
   facts: string;
   head: string | undefined;
-  branch: string | undefined;
 }
 
 /** One file as it was just before a step changed it. */
@@ -31,6 +31,11 @@ export interface Copy {
   /** Its `st_mode`. With none, there was no file. */
   mode?: number | undefined;
   tooLarge?: boolean | undefined;
+}
+
+export interface KeptCopy extends Copy {
+  step: number;
+  index: number;
 }
 
 /** A step that can change any file has a snapshot. One that knows its paths has copies. With neither, it is lost. */

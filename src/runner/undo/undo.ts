@@ -4,18 +4,20 @@ import { byDeadline } from "../../deadline.ts";
 import { hasCode, messageOf, UserError } from "../../errors.ts";
 import type { GitRequests } from "../../protocol/git.ts";
 import { headOf, type Report } from "../../report.ts";
+import { isNoSpace } from "../failure.ts";
 import { isWithin, listPaths, type RawPath, toRaw } from "../git/paths.ts";
 import { leaveNotice } from "../git/records.ts";
+import { markUndone } from "../git/undone.ts";
 import type { Worktree } from "../git/worktree.ts";
 import type { Locks } from "../lock.ts";
-import { freeBytes } from "../state.ts";
+import { freeBytes, isDiskFull } from "../state.ts";
 import { keepCopies } from "./copies.ts";
 import { createKeeper } from "./keeper.ts";
 import { ensureStore, readFacts, storeGit } from "./objects.ts";
 import { routeBack } from "./plan.ts";
 import { carryOut, prepareUndo } from "./restore.ts";
 import { showRestored, showSteps } from "./show.ts";
-import { createStepLog, type Snapshot, type Step, storeOf } from "./store.ts";
+import { createStepLog, markStale, type Snapshot, type Step, storeOf } from "./store.ts";
 
 /** Edits come in runs, and one snapshot serves them all. */
 const AFTER_EDIT_MS = 200;
@@ -50,20 +52,20 @@ export function createUndo(locks: Locks) {
   /** The call goes on without a step, and its result says so. */
   function giveUp(worktree: Worktree, what: string, error: unknown): undefined {
     keeper.forgetLatest(worktree.branch);
+    const reason = messageOf(error).replace(/\s+/g, " ").slice(0, 300);
     try {
+      leaveNotice(worktree.branch, `This call cannot be undone: its files were not saved (${reason}).`);
       record(worktree, what);
-      leaveNotice(
-        worktree.branch,
-        `This call cannot be undone: its files were not saved (${messageOf(error).replace(/\s+/g, " ").slice(0, 300)}).`,
-      );
     } catch (failure) {
-      if (!hasCode(failure, "ENOSPC") && !hasCode(failure, "EDQUOT")) throw failure;
+      if (!isNoSpace(failure)) throw failure;
     }
     return undefined;
   }
 
-  const makeRoom = (worktree: Worktree, steps?: number) =>
-    locks.hold(`snapshot ${worktree.branch}`, () => keeper.shed(worktree.git, worktree.branch, steps));
+  function snapshotSoon(worktree: Worktree): void {
+    markStale(worktree.branch);
+    keeper.renewSoon(worktree);
+  }
 
   async function beginWith(
     worktree: Worktree,
@@ -75,13 +77,9 @@ export function createUndo(locks: Locks) {
       throw new UserError("Undo is still saving the worktree's files, so nothing was done yet.", "pending");
     };
     try {
-      if (freeBytes() < LOW_BYTES) await makeRoom(worktree);
+      if (freeBytes() < LOW_BYTES) await keeper.shed(worktree);
       const current = keeper.current(worktree, mustScan);
-      return record(
-        worktree,
-        what,
-        await (current instanceof Promise && deadline ? byDeadline(current, deadline, late) : current),
-      );
+      return record(worktree, what, await (deadline ? byDeadline(current, deadline, late) : current));
     } catch (error) {
       if (hasCode(error, "pending")) throw error;
       return giveUp(worktree, what, error);
@@ -98,24 +96,30 @@ export function createUndo(locks: Locks) {
     return locks.hold(`snapshot ${worktree.branch}`, async () => {
       const { plan, unheld } = await prepareUndo(worktree, route, now, only);
       const step = record(worktree, `undo of step ${number}`, now, unheld);
-      const spared = (step.copies ?? []).filter(({ tooLarge }) => tooLarge).map(({ path }) => path);
-      const restored = await carryOut(worktree, plan, spared).finally(() => keeper.renewSoon(worktree, 0));
+      const tooLarge = (step.copies ?? []).filter((copy) => copy.tooLarge).map(({ path }) => path);
+      const restored = await carryOut(worktree, plan, tooLarge).finally(() => snapshotSoon(worktree));
+      if (only.length === 0) markUndone(worktree.gitDir, Boolean(now.operation && !(route.snapshot ?? now).operation));
       return { step: step.number, restored, lines: showRestored(plan, restored, route.snapshot ?? now, now) };
     });
   }
 
   return {
-    makeRoom,
+    /** For a file tool that found the disk full. */
+    makeRoom: (worktree: Worktree) => keeper.shed(worktree, 1),
 
     /** For a call that can change any file. Resolves to its step. Call `snapshotSoon` when it has ended. */
     begin: async (worktree: Worktree, what: string, deadline?: number) =>
       (await beginWith(worktree, what, false, deadline))?.number,
 
-    /** The same, for a call that destroys files on purpose: it looks at each, and says which it could not hold. */
-    async beginScan(worktree: Worktree, what: string): Promise<{ step: number | undefined; leftOut: RawPath[] }> {
+    /** The same, for a call that destroys files on purpose: it looks at each, and says which it holds. */
+    async beginScan(worktree: Worktree, what: string): Promise<{ step: number; held: Set<RawPath> } | undefined> {
       const step = await beginWith(worktree, what, true);
-      const facts = step?.snapshot && readFacts(storeOf(worktree.branch), step.snapshot.facts);
-      return { step: step?.number, leftOut: facts?.leftOut ?? [] };
+      if (!step?.snapshot) return undefined;
+      const git = storeGit(worktree.git, storeOf(worktree.branch));
+      return {
+        step: step.number,
+        held: new Set(await git.records(["ls-tree", "-r", "-z", "--name-only", step.snapshot.tree])),
+      };
     },
 
     /** For a file tool, just before it changes these absolute paths. With none in the worktree, there is no step. */
@@ -133,8 +137,8 @@ export function createUndo(locks: Locks) {
       }
     },
 
-    /** It needs no lock. */
-    snapshotSoon: (worktree: Worktree) => keeper.renewSoon(worktree, 0),
+    /** It needs no lock. Another runner may have scanned while the step was under way, so that scan is not trusted. */
+    snapshotSoon,
 
     firstStepSince: (branch: string, time: number) => log.read(storeOf(branch)).find(({ at }) => at > time)?.number,
 
@@ -160,7 +164,12 @@ export function createUndo(locks: Locks) {
         ];
         return { fields: { steps: log.read(store).length }, body: body.filter(Boolean).join("\n") };
       }
-      const done = await goBack(worktree, step, insideOf(worktree.path, paths));
+      const done = await goBack(worktree, step, insideOf(worktree.path, paths)).catch((error) => {
+        if (!isDiskFull()) throw error;
+        throw new UserError(
+          `The sandbox's disk is full. Delete large files with one sandbox_exec, then undo step ${step} again.`,
+        );
+      });
       const files = done.restored.written.length + done.restored.deleted.length;
       const redo = files > 0 ? [`To take this back, undo step ${done.step}.`] : [];
       return { fields: { status: "undone", step: done.step, files }, body: [...done.lines, ...redo].join("\n") };
@@ -180,10 +189,7 @@ function insideOf(folder: string, typed: string[]): RawPath[] {
 function noSuchStep(number: number, steps: Step[], isLost: boolean): UserError {
   const [first, last] = [steps[0]?.number, steps.at(-1)?.number];
   const range = first ? `This branch has steps ${first} to ${last}.` : "This branch has no steps yet.";
-  const cause = isLost
-    ? "cannot be undone, since the files were not saved then"
-    : first && number < first
-      ? "is no longer kept"
-      : "does not exist";
+  const missing = first && number < first ? "is no longer kept" : "does not exist";
+  const cause = isLost ? "cannot be undone, since the files were not saved then" : missing;
   return new UserError(`Step ${number} ${cause}, so nothing was changed. ${range} Leave step out to list them.`);
 }

@@ -98,3 +98,17 @@ test("a commit that only a tag made here holds is named, and so is a key in a so
     "unpushed commits at the tag backup",
   ]);
 });
+
+test("a destroy that is refused refuses no other chat, and does not advise committing an ignored file", async () => {
+  const repository = newRepository();
+  const [a, b] = [await repository.prepare("a"), await repository.prepare("b")];
+  await b.write({ ".env": "secret" });
+  let refusal;
+  const destroying = repository.server
+    .refusal("sandbox_destroy", { sandbox: a.sandbox })
+    .then((text) => (refusal = text));
+  const write = () =>
+    repository.server.attempt("sandbox_write_file", { sandbox: b.sandbox, path: ".env", content: "x" });
+  while (!refusal) expect((await write()).bytes).toBe("1");
+  expect(await destroying).toContain("never an ignored file");
+});

@@ -108,3 +108,11 @@ test.each(["discardChanges", "mergeBase", "a fast-forward"])(
     expect(await chat.status()).toBe("?? .env");
   },
 );
+
+test("discardChanges does not overwrite a file that was taken out of git and ignored", async () => {
+  const repository = newRepository({ "config.json": "shared" });
+  const chat = await repository.prepare();
+  await chat.sh("git rm -q --cached config.json; echo config.json >.gitignore; echo mine >config.json");
+  await expect(repository.prepare("main", { discardChanges: true })).rejects.toThrow("too large: config.json.");
+  expect(await chat.read("config.json")).toBe("mine\n");
+});

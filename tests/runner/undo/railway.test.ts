@@ -34,3 +34,18 @@ test("a full disk loses old steps, and not the call", async () => {
   await chat.undo((await chat.exec("rm note")).step);
   expect(await chat.sh("wc -c <note")).toBe("3000000");
 });
+
+test("on a low disk the last steps of each branch stay, with every edit before them", async () => {
+  const { server, chat } = await start({ diskBytes: 30_000_000 });
+  const other = chatOf(server, await server.prepare("acme/shop", "other"));
+  const names = ["a", "b", "c", "d", "e", "f"];
+  await chat.sh(`touch ${names.join(" ")}; git add -A`);
+  await chat.undo();
+  await Promise.all(names.map((name) => chat.write({ [name]: name })));
+  const { step } = await chat.exec(
+    "git checkout -- .; head -c $(($(df --output=avail -B1 . | tail -1) - 2000000)) /dev/zero >filler",
+  );
+  await expect(other.write({ large: "x".repeat(4_000_000) })).rejects.toThrow("disk is full");
+  expect((await chat.undo(step)).body).toContain("have come since: filler");
+  expect(await chat.sh(`cat ${names.join(" ")}`)).toBe("abcdef");
+});

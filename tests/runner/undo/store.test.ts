@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { chooseExtras, FILE_BYTES } from "../../../src/runner/undo/choose.ts";
+import { chooseLeftOut, FILE_BYTES } from "../../../src/runner/undo/choose.ts";
 import { parseSteps } from "../../../src/runner/undo/store.ts";
 import { seeded } from "../../support/random.ts";
 
@@ -21,13 +21,12 @@ test("a log keeps every whole step, after a line was cut short", () => {
 
 test("when the untracked files do not all fit, the largest folders go and the sources stay", () => {
   const sized = (size, ...paths) => paths.map((path) => ({ path, size }));
-  const modules = Array.from({ length: 50 }, (_, index) => `app/node_modules/m${index}/index.js`);
+  const modules = Array.from({ length: 50 }, (_, index) => `apps/web/node_modules/m${index}/index.js`);
+  const crowd = Array.from({ length: 201 }, (_, index) => `data/${index}`);
   const files = [
-    ...sized(10, "src/new.js", "app/index.js", "app/lib/a.js", ...modules),
+    ...sized(5000, "src/new.js", "apps/web/src/main.ts"),
+    ...sized(10, ...modules, ...crowd),
     ...sized(FILE_BYTES + 1, "src/dump"),
   ];
-  expect(chooseExtras(files, () => new Set(["src/"]), 100_000)).toEqual({
-    kept: ["src/new.js", "app/index.js", "app/lib/a.js"],
-    leftOut: ["src/dump", "app/node_modules/"],
-  });
+  expect(chooseLeftOut(files, 100_000)).toEqual(["src/dump", "apps/web/node_modules/", ...crowd]);
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { seeded } from "../../support/random.ts";
 import { PICTURE, useRepositories } from "../git/world.ts";
@@ -66,7 +67,7 @@ test("paths limit an undo to files and folders, and bad ones change nothing", as
   );
   await chat.undo(step, ["./src/", `${chat.worktree}/c`]);
   expect(await chat.status()).toBe(" D d\n D src2/b");
-  expect((await chat.undo(step, ["missing"])).body).toContain("No file differs");
+  expect((await chat.undo(step, ["missing"])).body).toContain("No file that undo holds differs");
 });
 
 test("an undo says that HEAD has moved, and its advice moves it back", async () => {
@@ -145,7 +146,9 @@ test("what is too large is named, and is never deleted or overwritten", async ()
     "rm lost b.txt c; echo small >shrinks; truncate -s 21M a.txt grown; mkdir c; echo rows >c/x.db",
   );
   const { body } = await chat.undo(step);
-  expect(body).toMatch(/Put back: b\.txt\.\n.*for their size: lost, shrinks\.\nIn the way.*: a\.txt, c\/\./);
+  expect(body).toMatch(
+    /Put back: b\.txt\.\n.*for their size: lost, shrinks\.\nIn the way.*: a\.txt, c\/\..*\n.*since: grown\./,
+  );
   expect(await chat.sh("stat -c %s a.txt grown shrinks c/x.db | xargs")).toBe("22020096 22020096 6 5");
 });
 
@@ -265,4 +268,86 @@ test("after random edits, commands and undos, an undo gives the files of that mo
     if (kind === "undo") expect(look(), `round ${round}, step ${target}`).toBe(pictures.get(target));
   }
   expect(pictures.size).toBeGreaterThan(80);
+});
+
+test("a merge whose files were undone is not concluded by the next commit", async () => {
+  const repository = newRepository();
+  const chat = await repository.prepare("fix");
+  await chat.write({ "a.txt": "mine\n" });
+  await chat.commit();
+  repository.publish("main", { "a.txt": "theirs\n", "colleague.txt": "theirs" });
+  const undone = await chat.undo((await repository.prepare("fix", { mergeBase: true })).step);
+  await chat.write({ "b.txt": "more" });
+  await expect(chat.commit("More")).rejects.toThrow("would revert the other side");
+  await chat.sh(/still open.*?`(.*?)`/.exec(undone.body)[1]);
+  await chat.commit("More");
+  expect(await chat.sh("git rev-list --count HEAD..origin/main")).toBe("1");
+
+  await repository.prepare("fix", { mergeBase: true });
+  await chat.write({ "a.txt": "both\n" });
+  await chat.commit("Merge");
+  expect(await chat.sh("git ls-files colleague.txt")).toBe("colleague.txt");
+});
+
+test("what a step destroyed and undo does not hold is named", async () => {
+  const chat = await newRepository({ ".gitignore": "*.db\n" }).prepare();
+  await chat.sh("echo rows >dev.db; git init -q lib; echo f >lib/f");
+  const { body } = await chat.undo((await chat.exec("git clean -ffdx")).step);
+  expect(body).toMatch(
+    /Put back: lib\/f\.\n.*git ignores them: dev\.db\.\nTheir own \.git was not put back.*: lib\/\./,
+  );
+});
+
+test("an undo also takes back a later edit of an ignored file, and keeps a mode that was set at once", async () => {
+  const chat = await newRepository({ ".gitignore": "local.json\n", key: "old" }).prepare();
+  await chat.sh("echo old >local.json; echo new >key");
+  await chat.sh("chmod 600 key");
+  const { step } = await chat.exec("rm key");
+  await chat.write({ "local.json": "new" });
+  await chat.undo(step);
+  expect(await chat.sh("cat local.json; stat -c %a key")).toBe("old\n600");
+});
+
+test("a nested repository that git cannot read leaves the rest of the worktree held", async () => {
+  const chat = await newRepository().prepare();
+  await chat.sh("git init -q fixture; echo junk >fixture/.git/index; echo draft >draft");
+  await chat.undo((await chat.exec("rm draft")).step);
+  expect(await chat.read("draft")).toBe("draft\n");
+});
+
+test("large tracked files share the budget of untracked ones", async () => {
+  const chat = await newRepository().prepare();
+  await chat.sh("truncate -s 19M data{1..7}; git add -A");
+  expect((await chat.undo()).body).toMatch(/cannot bring them back: data\d, data\d\.$/);
+});
+
+test("a service costs a command no scan until it writes", async () => {
+  const chat = await newRepository().prepare();
+  await chat.exec("mkfifo /tmp/go; read </tmp/go; echo made >made; sleep 900", { service: true, waitSeconds: 0 });
+  const scannedAt = async () => {
+    await chat.undo();
+    return JSON.parse(await chat.read(latest)).startedAt;
+  };
+  const latest = await chat.sh(
+    "until [ -e /tmp/go ]; do sleep 0.02; done; echo ~/.railway-sandbox-mcp/undo/*/latest.json",
+  );
+  await expect.poll(async () => new Set([await scannedAt(), await scannedAt()]).size, { timeout: 20_000 }).toBe(1);
+  const { step } = await chat.exec("echo >/tmp/go; until [ -e made ]; do sleep 0.02; done");
+  expect((await chat.undo()).body).toMatch(new RegExp(`^${step}\\. .*added made`, "m"));
+});
+
+test("another runner's scan, between a step and the start of its command, is not taken for the files after it", async () => {
+  const repository = newRepository();
+  const [one, two] = [
+    await repository.prepare("fix"),
+    await repository.prepare("fix", {}, await repository.world.start()),
+  ];
+  for (let round = 0; round < 10; round++) {
+    await two.write({ [`new${round}`]: "x" });
+    await sleep(150 + round * 5);
+    await one.sh("sleep 0.3; echo $$ >made");
+    const made = await one.read("made");
+    await one.undo((await one.exec("rm made")).step);
+    expect(await one.read("made")).toBe(made);
+  }
 });
