@@ -137,7 +137,8 @@ export function createCaretaker(id: string, ask: Ask, parts: CaretakerParts): Ca
     const isIdle = !busy && clock.now() - usedAt >= idleMs();
     if (isIdle && sleeping.isDue() && directory.twinsOf(id).length === 0) {
       const goToSleep = async (repository: Repository) => {
-        const isAsleep = await putToSleep({ id, repository, usedAt, ask }, parts);
+        const isRetry = sleeping.failure() !== undefined;
+        const isAsleep = await putToSleep({ id, repository, usedAt, isRetry, ask }, parts);
         if (isAsleep) log("info", "asleep", { sandbox: id, repository: repository.key });
         else sleeping.succeeded(SAVE_EVERY_MS);
       };
@@ -160,9 +161,9 @@ export function createCaretaker(id: string, ask: Ask, parts: CaretakerParts): Ca
   return {
     async admit() {
       const repository = held();
-      if (!repository) return;
+      // Even if this server does not look after the sandbox, another may, and must hear of the use.
       await announce(idleMs(), turn);
-      history.awake(repository, clock.now());
+      if (repository) history.awake(repository, clock.now());
       reaching.hurry();
     },
     async look(ownUse) {

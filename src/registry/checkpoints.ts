@@ -74,18 +74,22 @@ export function createCheckpoints({ backend, clock }: Parts) {
     const own = checkpointsOf(repository, all);
     const wanted = nextName(repository, occasion, own[0]);
     let name = wanted;
-    const wasAnswered = await capture(id, name, all).catch((error) => {
-      // With no room for another, replacing one is better than saving nothing.
-      const oldest = own.findLast((checkpoint) => !isSpare(checkpoint));
-      if (!oldest || oldest.name === wanted || occasion === "spare" || !refused(error, QUOTA)) throw error;
-      name = oldest.name;
+    let wasFull = false;
+    const wasAnswered = await capture(id, name, all).catch(async (error) => {
+      // With no room for another, an older one gives way. The only one is replaced, which is better than no save.
+      const [newest, ...older] = own.filter((checkpoint) => !isSpare(checkpoint));
+      if (!newest || !refused(error, QUOTA)) throw error;
+      wasFull = true;
+      if (older.length > 0) await remove(older);
+      else if (newest.name === wanted || occasion === "spare") throw error;
+      else name = newest.name;
       return capture(id, name, own);
     });
     const others = own.filter((checkpoint) => checkpoint.name !== name);
     const older = occasion === "awake" ? others.slice(0, 1) : others;
     // What cannot be deleted now is met again by the next save.
     await remove([...others.slice(older.length), ...inheritedBy(repository, all)]).catch(() => {});
-    return { name, wasAnswered, wasCostly: !wasAnswered || name !== wanted, older };
+    return { name, wasAnswered, wasCostly: !wasAnswered || wasFull, older };
   }
 
   return {

@@ -30,6 +30,7 @@ export type Choice =
 
 const oldestFirst = ({ info: a }: Candidate, { info: b }: Candidate) =>
   a.createdAt - b.createdAt || (a.id < b.id ? -1 : 1);
+const mayHoldWork = ({ assignment }: Candidate) => assignment?.marked || assignment?.lostMarker;
 const idOf = ({ info }: Candidate) => info.id;
 
 /** Whether the repository's checkpoints could change this choice. They cost a request, and seldom matter. */
@@ -46,7 +47,7 @@ export function choose(candidates: Candidate[], key: string, now: number, lastSa
   const outdated = own.filter(({ info, assignment }) => assignment?.untended && info.createdAt < asleepAt);
   const claimants = own.filter((candidate) => !outdated.includes(candidate));
   // A second one gets a marker only when the first was passed over, and the work has then gone on in the second.
-  const winner = claimants.findLast(({ assignment }) => assignment?.marked) ?? claimants[0];
+  const winner = claimants.findLast(mayHoldWork) ?? claimants[0];
 
   // Until the winner has its marker, an older sandbox that has not been read could turn out to be the repository's.
   const rivals = winner?.assignment?.marked ? [] : winner ? sorted.slice(0, sorted.indexOf(winner)) : sorted;
@@ -66,7 +67,7 @@ export function choose(candidates: Candidate[], key: string, now: number, lastSa
 
   const place = claimants.indexOf(winner);
   const spares = claimants.slice(place + 1).map(idOf);
-  const older = claimants.slice(0, place).filter((other) => other.assignment?.marked || !isYoung(other));
+  const older = claimants.slice(0, place).filter((other) => mayHoldWork(other) || !isYoung(other));
   const twins = [...outdated, ...older].map((twin) => twin.info);
   const { info, assignment } = winner;
   return { kind: "found", info, assignment, spares, twins, passedOver };

@@ -6,8 +6,6 @@ import type { CreationOptions, SandboxInfo } from "../sandbox/backend.ts";
 import { canonical } from "../sandbox/options.ts";
 import { fullName } from "./slots.ts";
 
-export { CHECKPOINT_PREFIX, checkpointNameOf } from "./slots.ts";
-
 const FORMAT = 1;
 /** A claim cannot name its sandbox, which does not exist yet, so it counts only in one made at about its time. */
 const CLAIM_SKEW_MS = 2 * 60_000;
@@ -41,6 +39,8 @@ export interface Assignment {
   marked: boolean;
   /** No server has looked after it yet, so it may have been passed over for another. A search settles that. */
   untended?: boolean | undefined;
+  /** A server has looked after it, so it had a marker once, and may hold work. */
+  lostMarker?: boolean | undefined;
   /** The time of the checkpoint that it booted from. */
   checkpointAt?: number | undefined;
   /** The options in the marker that came with that checkpoint, until it has its own. */
@@ -168,7 +168,8 @@ export function createMarkers(secret: string, serverUrl: string, otherSecret?: s
       const networkDropped =
         (earlier?.networkIsolation === "PRIVATE" && !marker && info.network !== "PRIVATE") || undefined;
       const assignment = { repository, options: claim.options, marked: false, checkpointAt, inherited, networkDropped };
-      return { info, disputed, unsignedOptions, assignment };
+      const lostMarker = reply.untended === false || undefined;
+      return { info, disputed, unsignedOptions, assignment: { ...assignment, lostMarker } };
     },
   };
 }

@@ -18,18 +18,17 @@ export function restoredNotice(at: number, now: number, ending: Replies["lastEnd
 
 export const stoppedNotice = (jobs: string[]) => `These were stopped, because the sandbox was idle: ${listed(jobs)}.`;
 
-/** A server that has restarted cannot tell a repository that it never held from one whose checkpoint has vanished. */
-export function startedAnewNotice({ key }: Repository, past: Past | undefined): string | undefined {
-  if (past?.endedEmpty) return undefined;
-  return past
+/** No server can be sure that nothing was lost: another may have had a sandbox since, or before it started. */
+export function startedAnewNotice({ key }: Repository, past: Past | undefined): string {
+  return past && !past.endedEmpty
     ? `The earlier sandbox of ${key} no longer exists, nor does a checkpoint of it, so whatever was not pushed is ` +
         "gone. This one has only what the remote has. Tell the user."
     : "This sandbox is new. If you expected unpushed work from before, tell the user that it is gone.";
 }
 
-export function noSandbox({ key }: Repository, past: Past | undefined): UserError {
-  const loss = past?.endedEmpty ? "" : " If it had work that was not pushed, that is gone: tell the user.";
-  return new UserError(`${key} has no sandbox and no checkpoint.${loss} Call repository_prepare.`, "gone");
+export function noSandbox({ key }: Repository): UserError {
+  const loss = "If it had work that was not pushed, that is gone: tell the user.";
+  return new UserError(`${key} has no sandbox and no checkpoint. ${loss} Call repository_prepare.`, "gone");
 }
 
 export const passedOverNotice = (ids: string[]) =>

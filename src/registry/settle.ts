@@ -59,7 +59,7 @@ export function createSettler(parts: Parts) {
     const [checkpoint] = checkpointsOf(repository, all);
     const asked = newSandbox?.options ?? {};
     if (checkpoint) return boot(repository, onRestore(inherited, asked, allowPrivateNetwork), checkpoint);
-    if (!newSandbox) throw noSandbox(repository, history.of(repository));
+    if (!newSandbox) throw noSandbox(repository);
     await newSandbox.check();
     return boot(repository, asked, undefined);
   }

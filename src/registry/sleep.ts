@@ -3,6 +3,7 @@ import type { Clock } from "../clock.ts";
 import { hasCode } from "../errors.ts";
 import { type Repository, worktreeOf } from "../repository.ts";
 import type { Ask } from "../sandbox/keeper.ts";
+import { Refusal } from "../sandbox/railway/failures.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import { SCAN_MS } from "./copies.ts";
 import type { Directory } from "./directory.ts";
@@ -22,6 +23,8 @@ interface Sleeper {
   repository: Repository;
   /** Its last use. */
   usedAt: number;
+  /** Whether an earlier try failed. */
+  isRetry: boolean;
   ask: Ask;
 }
 
@@ -29,7 +32,8 @@ interface Sleeper {
  * Checkpoints an idle sandbox, and only then destroys it. Call it in the sandbox's turn. Until the seal, nothing holds
  * a call up: any use calls the sleep off, and this resolves to false.
  */
-export async function putToSleep({ id, repository, usedAt, ask }: Sleeper, parts: SleepParts): Promise<boolean> {
+export async function putToSleep(sleeper: Sleeper, parts: SleepParts): Promise<boolean> {
+  const { id, repository, usedAt, isRetry, ask } = sleeper;
   const { checkpoints, proof, directory, history, clock } = parts;
   const nonce = randomUUID();
   if (!(await ask("windDown", { usedAt, nonce }))) return false;
@@ -44,7 +48,9 @@ export async function putToSleep({ id, repository, usedAt, ask }: Sleeper, parts
   if (!version || activity.usedAt !== usedAt) return false;
   await ask("sync", null);
   const saved = await checkpoints.save(id, repository, hasWork ? "asleep" : "spare").catch((error) => {
-    if (hasWork || hasCode(error, "gone")) throw error;
+    // One lost request is not worth a database outside the worktrees, or the installed dependencies.
+    const isLasting = isRetry || error instanceof Refusal;
+    if (hasWork || !isLasting || hasCode(error, "gone")) throw error;
   });
   if (saved && hasWork && (needsProof || !saved.wasAnswered)) await proof.run(saved.name, nonce, ask);
 

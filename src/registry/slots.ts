@@ -9,34 +9,33 @@ export const CHECKPOINT_PREFIX = "mcp-auto-";
  * not replaced, because a replacement that fails may leave nothing. The letters are part of the stored names.
  */
 const LETTERS = {
-  first: "",
-  second: "n",
+  awake: ["", "n"],
   /** Taken for a sleep, with work that exists nowhere else. */
-  asleep: "s",
+  asleep: ["s", "t"],
   /** Taken for a sleep, with no such work, so it may be deleted to make room. */
-  spare: "r",
-};
+  spare: ["r", "q"],
+} as const;
 
-type Slot = keyof typeof LETTERS;
-export type Occasion = "awake" | "asleep" | "spare";
+export type Occasion = keyof typeof LETTERS;
 
 const NAME_CHARS = 63;
 const NAME = new RegExp(`^${CHECKPOINT_PREFIX}[0-9a-f]{20}([a-z]?)-(.*)$`);
 
 export const fullName = ({ host, owner, name }: Repository) => `${host}/${owner}/${name}`;
 
+/** Within the 64 characters that Railway is known to take. The hash tells repositories apart; the rest is for people. */
 function nameWith(letter: string, repository: Repository): string {
   const hash = createHash("sha256").update(fullName(repository)).digest("hex").slice(0, 20);
   const label = `${repository.owner}.${repository.name}`.replaceAll("/", ".");
   return `${CHECKPOINT_PREFIX}${hash}${letter}-${label}`.slice(0, NAME_CHARS);
 }
 
-/** Within the 64 characters that Railway is known to take. The hash tells repositories apart; the rest is for people. */
-export const checkpointNameOf = (repository: Repository, slot: Slot = "first") => nameWith(LETTERS[slot], repository);
+const wasTaken = (occasion: Occasion, { name }: CheckpointInfo) =>
+  LETTERS[occasion].some((letter) => letter === NAME.exec(name)?.[1]);
 
 export const newestFirst = (a: CheckpointInfo, b: CheckpointInfo) => b.createdAt - a.createdAt;
-export const isSpare = ({ name }: CheckpointInfo) => NAME.exec(name)?.[1] === LETTERS.spare;
-export const isAsleepWithWork = ({ name }: CheckpointInfo) => NAME.exec(name)?.[1] === LETTERS.asleep;
+export const isSpare = (checkpoint: CheckpointInfo) => wasTaken("spare", checkpoint);
+export const isAsleepWithWork = (checkpoint: CheckpointInfo) => wasTaken("asleep", checkpoint);
 /** `owner.name`, or as much of it as fits. */
 export const labelOf = ({ name }: CheckpointInfo) => NAME.exec(name)?.[2];
 
@@ -49,14 +48,13 @@ export function isCutShortFor(owner: string, checkpoint: CheckpointInfo): boolea
 
 /** The repository's automatic checkpoints, newest first. */
 export function checkpointsOf(repository: Repository, all: CheckpointInfo[]): CheckpointInfo[] {
-  const names = Object.values(LETTERS).map((letter) => nameWith(letter, repository));
+  const names = Object.values(LETTERS).flatMap((pair) => pair.map((letter) => nameWith(letter, repository)));
   return all.filter(({ name }) => names.includes(name)).sort(newestFirst);
 }
 
-export function nextName(repository: Repository, occasion: Occasion, newest: CheckpointInfo | undefined): string {
-  const slots: Slot[] = occasion === "awake" ? ["first"] : [occasion, "first"];
-  const free = slots.map((slot) => checkpointNameOf(repository, slot)).find((name) => name !== newest?.name);
-  return free ?? checkpointNameOf(repository, "second");
+export function nextName(repository: Repository, occasion: Occasion, newest?: CheckpointInfo): string {
+  const [one, other] = LETTERS[occasion];
+  return nameWith(nameWith(one, repository) === newest?.name ? other : one, repository);
 }
 
 /** What a repository's newest checkpoint says of the sandbox that it was taken of. A time is 0 if it does not apply. */

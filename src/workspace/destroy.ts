@@ -34,7 +34,9 @@ async function byId(id: string, discardWork: boolean, parts: Parts): Promise<Rep
   const repository = assignment?.repository ?? (disputed && parseRepository(disputed, settings.rules.serverUrl));
   if (!repository) return end(id, false, parts);
   // The checkpoints belong to the repository's one sandbox, which this need not be.
-  const holder = assignment && (registry.current(repository) ?? (await registry.discover(repository)));
+  const known = registry.current(repository);
+  // One that is known may have ended, and been restored by another replica.
+  const holder = assignment && (known?.info.id === id ? known : await registry.discover(repository));
   await seal(workspaces.at(id), repository, discardWork, parts).catch(unlessBroken(discardWork));
   return end(id, holder?.info.id === id, parts);
 }

@@ -1,8 +1,8 @@
 import { byDeadline } from "../deadline.ts";
 import type { Unfinished } from "../protocol/git.ts";
-import { CHECKPOINT_PREFIX } from "../registry/marker.ts";
 import type { Registry } from "../registry/registry.ts";
 import { repositoryOfCheckpoint } from "../registry/renames.ts";
+import { CHECKPOINT_PREFIX } from "../registry/slots.ts";
 import { type Report, showDuration } from "../report.ts";
 import { isAllowed, type Repository, type RepositoryRules, worktreeOf } from "../repository.ts";
 import type { Backend, CheckpointInfo, SandboxInfo } from "../sandbox/backend.ts";

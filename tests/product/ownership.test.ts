@@ -164,6 +164,17 @@ describe("a sandbox that cannot be read", () => {
     expect(await server.read(sandbox, "draft")).toBe("new");
   });
 
+  test("and turns up when the newer one has lost its marker does not make that one a spare", async () => {
+    const { server, sandbox } = await ownUnreadable(0);
+    const { sandboxId } = await server.prepare("acme/shop", "work");
+    await world.pass(2);
+    await server.exec(sandbox, "echo new >draft; rm ~/.railway-sandbox-mcp/repository.json");
+    server.crash();
+    world.railway.set({ withoutNode: [] });
+    expect(await (await world.start()).read(sandbox, "draft")).toBe("new\n");
+    expect(awake()).toContain(sandboxId);
+  });
+
   test("and turns up once the newer one is asleep does not take its place, nor when it is used by its id", async () => {
     const { server, sandbox, sandboxId } = await ownUnreadable(0);
     await server.prepare("acme/shop", "work");

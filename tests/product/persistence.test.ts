@@ -69,13 +69,29 @@ test.each([
   expect((await other.prepare("acme/shop", "work")).notice).toContain("whatever was not pushed is gone");
 });
 
-test("a server that knows no past says that a sandbox is new, and one that destroyed the last says nothing", async () => {
+test("a server says that a sandbox is new, even if it destroyed the last, since another may have had one since", async () => {
   world = await embedWorld();
   const server = await world.start();
   const { sandbox, notice } = await server.prepare("acme/shop", "work");
   expect(notice).toMatch(/is new.*gone/);
   await server.call("sandbox_destroy", { sandbox });
-  expect((await server.prepare("acme/shop", "work")).notice).toBeUndefined();
+  const other = await world.start();
+  const { sandboxId } = await other.prepare("acme/shop", "work");
+  await other.write(sandbox, "draft", "lost");
+  await world.railway.expire(sandboxId);
+  expect((await server.prepare("acme/shop", "work")).notice).toMatch(/is new.*gone/);
+});
+
+test("a destroy by id deletes the checkpoints, though its replica still knows the sandbox before", async () => {
+  world = await embedWorld();
+  const [server, other] = [await world.start(), await world.start()];
+  const first = await server.prepare("acme/shop", "work");
+  await server.write(first.sandbox, "draft", "discarded");
+  await world.pass(2);
+  await world.railway.expire(first.sandboxId);
+  const { sandboxId } = await other.prepare("acme/shop", "work");
+  await server.call("sandbox_destroy", { sandbox: sandboxId, discardWork: true });
+  expect(world.railway.checkpoints()).toEqual([]);
 });
 
 test("a restore by a server that knows nothing takes the options from the old marker", async () => {

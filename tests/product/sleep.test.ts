@@ -291,6 +291,16 @@ describe("replicas and restarts", () => {
     expect(awake()).toEqual([]);
   });
 
+  test("so does use by id, through a replica that met the sandbox before anyone had looked after it", async () => {
+    const { sandboxId } = await withDraft();
+    const other = await world.start();
+    for (const _ of [1, 2, 3, 4]) {
+      await other.exec(sandboxId, "true");
+      await world.pass(10);
+    }
+    expect(awake()).toEqual([sandboxId]);
+  });
+
   test("a replica takes no checkpoint while another does", async () => {
     const { server, sandbox, sandboxId } = await withDraft({ replaceDeletesFirst: true });
     await (await world.start()).read(sandbox, "draft");
@@ -359,6 +369,35 @@ test.each(["shop", "a-name-that-is-too-long-for-a-checkpoint"])(
   },
 );
 
+test.each([
+  ["at a full quota", { checkpointQuota: 2 }, {}],
+  ["straight after it woke", {}, { SANDBOX_IDLE_MINUTES: "1" }],
+])("so does work that went to sleep %s", async (_name, options, settings) => {
+  const { server, sandbox } = await withDraft({ checkpointDays: 7, ...options }, settings);
+  await world.pass(5);
+  await server.write(sandbox, "draft", "newer");
+  await world.pass(35);
+  await rescue(server);
+  await world.pass(8 * 24 * 60);
+  expect(await server.read(sandbox, "draft")).toBe("newer");
+});
+
+test("a sandbox with no work keeps its other files through one lost request, and sleeps after two", async () => {
+  world = await embedWorld();
+  const server = await world.start();
+  const { sandbox } = await server.prepare("acme/shop", "work");
+  const sleepThrough = async (times) => {
+    await world.pass(29);
+    world.railway.fail("sandboxCheckpointCreate", { status: 502, times });
+    await world.pass(30);
+    expect(awake()).toEqual([]);
+  };
+  await server.exec(sandbox, "echo rows >~/database");
+  await sleepThrough(1);
+  expect((await server.exec(sandbox, "cat ~/database")).body).toBe("rows\n");
+  await sleepThrough(100);
+});
+
 describe("a full quota", () => {
   const fill = async (server, name) => {
     const { sandbox } = await server.call("sandbox_create");
@@ -378,7 +417,7 @@ describe("a full quota", () => {
     }
     const labels = world.railway.checkpoints().map((name) => name.split("-").at(-1));
     expect([awake(), labels]).toEqual([[], ["mine", "acme.busy", "acme.recent", "acme.new"]]);
-    expect((await server.prepare("acme/old", "work")).notice).toBeUndefined();
+    expect((await server.prepare("acme/old", "work")).notice).toContain("is new");
     expect(await server.read("acme/busy#work", "draft")).toBe("busy");
   });
 
@@ -401,7 +440,7 @@ describe("a full quota", () => {
     for (const { notice } of [committed, pushed]) expect(notice).toMatch(/still billed.*limit of 1 checkpoints/);
     await world.pass(31);
     expect([awake(), world.railway.checkpoints()]).toEqual([[], ["mine"]]);
-    expect((await server.prepare("acme/shop", "work")).notice).toBeUndefined();
+    expect((await server.prepare("acme/shop", "work")).notice).toContain("is new");
     expect(await server.read(sandbox, "draft")).toBe("kept");
   });
 

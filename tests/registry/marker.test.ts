@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { checkpointNameOf, createMarkers } from "../../src/registry/marker.ts";
+import { createMarkers } from "../../src/registry/marker.ts";
+import { nextName } from "../../src/registry/slots.ts";
 import { parseRepository } from "../../src/repository.ts";
 import { seeded } from "../support/random.ts";
 
@@ -25,8 +26,8 @@ test("a stored marker still opens, and a stored checkpoint is still found", () =
     options: { cpu: 2 },
     marked: true,
   });
-  expect(checkpointNameOf(shop)).toBe("mcp-auto-c566806a55dcd4dd646c-acme.shop");
-  expect(checkpointNameOf(parseRepository(`gitlab.com/a/b/${"c".repeat(100)}`, GITHUB))).toMatch(/^[\w.-]{63}$/);
+  expect(nextName(shop, "awake")).toBe("mcp-auto-c566806a55dcd4dd646c-acme.shop");
+  expect(nextName(parseRepository(`gitlab.com/a/b/${"c".repeat(100)}`, GITHUB), "awake")).toMatch(/^[\w.-]{63}$/);
 });
 
 test("a fork's copy of the marker counts for nothing", () => {
