@@ -2,14 +2,14 @@ import { join } from "node:path";
 import { cleanSetting, type Env } from "../../src/config/reader.ts";
 import { loadSettings } from "../../src/config/settings.ts";
 import { UserError } from "../../src/errors.ts";
-import { askGitHubToken } from "./github.ts";
+import { shellWord } from "../../src/shell.ts";
 import { makePlan, showPlan, type Target } from "./plan.ts";
 import { provision } from "./provision.ts";
 import { createRailwayCli, type RailwayCli } from "./railway.ts";
 import { CHECKOUT, release } from "./release.ts";
 import { findOurs, findService, readAccount, type Service, type Workspace } from "./survey.ts";
 import type { Terminal } from "./terminal.ts";
-import { checkAddress, connectSteps, runDoctor } from "./verify.ts";
+import { checkAddress, connectSteps, doctorObstacle, runDoctor } from "./verify.ts";
 
 export interface Options {
   settingsFile?: string | undefined;
@@ -37,12 +37,10 @@ export async function deploy(options: Options): Promise<number> {
     terminal.say("Nothing was changed.");
     return 1;
   }
-  const { rules } = plan.config.workspaces;
-  const githubToken = plan.needs.githubToken ? await askGitHubToken(terminal, rules) : undefined;
 
   try {
     terminal.say("\nSetting up the service.");
-    const service = await provision(railway, terminal, plan, githubToken);
+    const service = await provision(railway, terminal, plan);
     terminal.close();
     await release(railway, service.ids, { say: terminal.say, pauseMs });
     return await verify(service, options);
@@ -53,7 +51,10 @@ export async function deploy(options: Options): Promise<number> {
 }
 
 export function doctor(options: Options): Promise<number> {
-  return verify(deployedService(options), options);
+  const service = deployedService(options);
+  const obstacle = doctorObstacle(service);
+  if (obstacle) throw new UserError(obstacle);
+  return verify(service, options);
 }
 
 export function token(options: Options): number {
@@ -66,15 +67,18 @@ export function token(options: Options): number {
 async function verify(service: Service, { terminal: { say }, cli, env, pauseMs, name, workspace }: Options) {
   const isReachable = await checkAddress(service, { say, pauseMs });
   say("");
-  const isHealthy = await runDoctor(cli, service, env, say);
+  const obstacle = doctorObstacle(service);
+  if (obstacle) say(obstacle);
+  const hasFailed = !obstacle && !(await runDoctor(cli, service, env, say));
   const again = [
     join(CHECKOUT, "scripts/deploy"),
     ...(name ? ["--name", name] : []),
     ...(workspace ? ["--workspace", workspace] : []),
   ];
   say(connectSteps(service, again));
-  if (isReachable && isHealthy) return 0;
-  say("\nA check above failed. Once that is mended, check again with: scripts/deploy doctor");
+  if (isReachable && !hasFailed) return 0;
+  const checkAgain = [...again, "doctor"].map(shellWord).join(" ");
+  say(`\nA check above failed. Once that is mended, check again with: ${checkAgain}`);
   return 1;
 }
 

@@ -3,6 +3,7 @@ import { type Config, parseConfig } from "../../src/config/config.ts";
 import { isSetting, PORTABLE_NAMES, SANDBOX_PREFIX } from "../../src/config/names.ts";
 import { cleanSetting } from "../../src/config/reader.ts";
 import type { Settings } from "../../src/config/settings.ts";
+import { UserError } from "../../src/errors.ts";
 import { type Project, SERVICE_NAME, type Service, type Workspace } from "./survey.ts";
 
 /** The port is fixed so that the domain can name it. The server needs the time to drain and to checkpoint. */
@@ -21,13 +22,20 @@ export interface Plan {
   defaults: Record<string, string>;
   /** The settings of the file that are about this computer. */
   leftOut: string[];
+  /** The names in the file that are no setting. */
+  unknown: string[];
   needs: { secret: boolean; railwayToken: boolean; githubToken: boolean };
   /** What the server will make of it all. */
   config: Config;
 }
 
 /** Throws if the server would refuse the settings. Only the file counts: a shell's own tokens are never uploaded. */
-export function makePlan(target: Target, { fromFile }: Settings, newGitHubToken: boolean): Plan {
+export function makePlan(target: Target, { file, fromFile }: Settings, newGitHubToken: boolean): Plan {
+  if (newGitHubToken && fromFile.GITHUB_TOKEN) {
+    throw new UserError(
+      `${file} sets GITHUB_TOKEN, which every run uploads. Put the new token there, or take that line out.`,
+    );
+  }
   const service = "service" in target ? target.service : undefined;
   const present = service?.variables ?? {};
   const has = (name: string) => Boolean(cleanSetting(present[name]) || service?.sealed.includes(name));
@@ -42,6 +50,7 @@ export function makePlan(target: Target, { fromFile }: Settings, newGitHubToken:
     changes,
     defaults: Object.fromEntries(Object.entries(DEFAULTS).filter(([name]) => !has(name))),
     leftOut: Object.keys(fromFile).filter((name) => isSetting(name) && !isPortable(name)),
+    unknown: Object.keys(fromFile).filter((name) => !isSetting(name)),
     needs: {
       secret: !has("MCP_AUTH_TOKEN"),
       railwayToken: !has("RAILWAY_TOKEN") && !has("RAILWAY_API_TOKEN"),
@@ -52,7 +61,7 @@ export function makePlan(target: Target, { fromFile }: Settings, newGitHubToken:
 }
 
 export function showPlan(plan: Plan, file: string | undefined): string {
-  const { target, service, changes, defaults, leftOut, needs } = plan;
+  const { target, service, changes, defaults, leftOut, unknown, needs } = plan;
   const changed = Object.keys(changes);
   const steps = [
     "workspace" in target && `make the project ${target.name}, in the workspace ${target.workspace.name}`,
@@ -71,6 +80,7 @@ export function showPlan(plan: Plan, file: string | undefined): string {
     "project" in target ? `This updates the project ${target.project.name}. It will:` : "This will:",
     ...steps.filter(Boolean).map((step) => `  - ${step}`),
     leftOut.length > 0 && `Not taken from the file, being for this computer: ${leftOut.join(", ")}`,
+    unknown.length > 0 && `Not taken from the file, being no setting: ${unknown.join(", ")}`,
     `Repositories: ${showAllowed(plan)}`,
     "Railway bills you for the service, and for each sandbox while it is awake.",
   ];

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import * as v from "valibot";
 import { UserError } from "../../src/errors.ts";
+import { askGitHubToken } from "./github.ts";
 import { DEFAULTS, type Plan, type Target } from "./plan.ts";
 import type { RailwayCli, ServiceIds } from "./railway.ts";
 import { environmentOf, PROJECT_FIELDS, Project, readService, SERVICE_NAME, type Service } from "./survey.ts";
@@ -9,19 +10,16 @@ import { askToken, type Terminal } from "./terminal.ts";
 export const projectUrl = (projectId: string) => `https://railway.com/project/${projectId}`;
 
 /** Makes what the plan names, and gives the service as Railway then has it. Nothing is deployed yet. */
-export async function provision(
-  railway: RailwayCli,
-  terminal: Terminal,
-  plan: Plan,
-  githubToken: string | undefined,
-): Promise<Service> {
+export async function provision(railway: RailwayCli, terminal: Terminal, plan: Plan): Promise<Service> {
   const ids = plan.service?.ids ?? makeService(railway, projectOf(railway, plan.target));
   if (!plan.service?.domain) makeDomain(railway, ids, plan.service?.variables.PORT ?? DEFAULTS.PORT);
   configure(railway, ids);
+  // GitHub shows a token once, so it is asked for only when there is a place for it, and stored at once.
+  const githubToken = plan.needs.githubToken && (await askGitHubToken(terminal, plan.config.workspaces.rules));
+  if (githubToken) setVariables(railway, ids, { GITHUB_TOKEN: githubToken });
   const variables = {
     ...plan.defaults,
     ...plan.changes,
-    ...(githubToken && { GITHUB_TOKEN: githubToken }),
     ...(plan.needs.secret && { MCP_AUTH_TOKEN: randomBytes(32).toString("hex") }),
     ...(plan.needs.railwayToken && { RAILWAY_TOKEN: await makeToken(railway, terminal, ids) }),
   };

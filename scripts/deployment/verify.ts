@@ -58,6 +58,13 @@ async function ping(url: string, token: string | undefined): Promise<string | un
   }
 }
 
+/** Why doctor cannot run on this computer, if it cannot. */
+export function doctorObstacle({ sealed }: Service): string | undefined {
+  const unreadable = sealed.filter((name) => SERVER_NAMES.includes(name));
+  if (unreadable.length === 0) return undefined;
+  return `Doctor was not run, since ${unreadable.join(", ")} is sealed. docs/doctor.md says how to run it on Railway.`;
+}
+
 /** Runs doctor here, with the service's own settings and no others. */
 export async function runDoctor(
   cli: string,
@@ -65,11 +72,6 @@ export async function runDoctor(
   environment: Env,
   say: Waiting["say"],
 ): Promise<boolean> {
-  const unreadable = service.sealed.filter((name) => SERVER_NAMES.includes(name));
-  if (unreadable.length > 0) {
-    say(`Doctor was not run, since ${unreadable.join(", ")} is sealed. docs/doctor.md says how to run it on Railway.`);
-    return true;
-  }
   const inherited = Object.entries(environment).filter(([name]) => !isSetting(name));
   const env = { ...Object.fromEntries(inherited), ...settingsOf(service) };
   const doctor = spawn(process.execPath, [cli, "doctor"], { env, stdio: ["ignore", "pipe", "inherit"] });

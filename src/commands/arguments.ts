@@ -9,7 +9,7 @@ export const HELP = `Usage: railway-sandbox-mcp [command] [--config <file>]
   serve                            Run the MCP server (the default)
   proxy <url>                      Bridge stdio to a remote server, with this directory's Railway link
   doctor                           Check the settings, then try a real sandbox and clean up
-  adopt <sandboxId> <repository>   Trust a repository's sandbox again after MCP_AUTH_TOKEN has changed
+  adopt <sandboxId> <repository>   Trust a repository's live sandbox that the server refuses after a change of tokens
   token                            Print the MCP_AUTH_TOKEN that the settings file holds
 
   --config <file>                  Read settings from this file of NAME=value lines
@@ -48,7 +48,9 @@ export function readArguments(argv: string[]): Invocation {
     throw usageError(`Wrong arguments for ${command}`);
   }
   const [named, ...more] = config;
-  if (more.length > 0 || named === "" || typeof named === "boolean") throw usageError("--config takes one file");
+  const isNoFile = (word: unknown) => word === true || word === "" || String(word).startsWith("--");
+  if (more.length > 0 || typeof named === "boolean" || [named, usual].some(isNoFile))
+    throw usageError("--config takes one file");
   return { command, args, settingsFile: named ?? (typeof usual === "string" && existsSync(usual) ? usual : undefined) };
 }
 

@@ -23,7 +23,7 @@ export function banner(start: Start): string {
     ...settingsRows(settings),
     row("Backend", railway ? "Railway" : "local (bubblewrap). Set RAILWAY_TOKEN to use Railway."),
     row("Repositories", showRepositories(workspaces.rules.allowed, Boolean(workspaces.githubToken))),
-    row("Hosts", http.allowedHosts.join(", ")),
+    row("Hosts", showHosts(http.allowedHosts, new URL(url).hostname)),
     row("Token", token.place),
     !workspaces.githubToken && row("Off", "private repositories, pushing and the github_* tools. Set GITHUB_TOKEN."),
   ];
@@ -40,6 +40,12 @@ export function showRepositories(allowed: string[], hasGitHubToken: boolean): st
   if (allowed.length > 0) return `only ${allowed.join(", ")}`;
   const reach = hasGitHubToken ? "any that is public or that GITHUB_TOKEN reaches" : "any that is public";
   return `${reach}. ALLOWED_REPOSITORIES limits them.`;
+}
+
+function showHosts(allowed: string[], own: string): string {
+  const list = allowed.join(", ");
+  if (allowed.includes(own)) return list;
+  return `${list}. ${own} is not among them, so the address above is refused: set PUBLIC_URL, or add it to ALLOWED_HOSTS.`;
 }
 
 function row(label: string, text: string): string {

@@ -1,6 +1,10 @@
 import { readFileSync } from "node:fs";
 import { parse } from "dotenv";
 import { hasCode, messageOf, UserError } from "../errors.ts";
+import { isSetting, SERVER_NAMES } from "./names.ts";
+
+/** The shortest names, such as `HOST=`, are also part of ordinary values. */
+const SWALLOWED = new RegExp(`(${SERVER_NAMES.filter((name) => name.includes("_")).join("|")})[ \\t]*=`);
 
 /** The `NAME=value` lines of a settings file. No error quotes the file, which holds secrets. */
 export function readSettingsFile(path: string): Record<string, string> {
@@ -8,10 +12,19 @@ export function readSettingsFile(path: string): Record<string, string> {
   // Node's own parser takes the next line for the value of `NAME=` and a space.
   const values = parse(text);
   const unread = firstUnreadLine(text, values);
-  if (unread === undefined) return values;
-  throw new UserError(
-    `Line ${unread} of ${path} is not a setting. Write NAME=value on one line, or start the line with # to leave it out.`,
-  );
+  if (unread !== undefined) {
+    throw new UserError(
+      `Line ${unread} of ${path} is not a setting. Write NAME=value on one line, or start the line with # to leave it out.`,
+    );
+  }
+  for (const [name, value] of Object.entries(values)) {
+    const [, swallowed] = SWALLOWED.exec(value) ?? [];
+    if (!swallowed) continue;
+    throw new UserError(
+      `The value of ${name}, in ${path}, holds ${swallowed}=. Close its quote, or start a new line before ${swallowed}.`,
+    );
+  }
+  return values;
 }
 
 function readText(path: string): string {
@@ -37,6 +50,8 @@ function firstUnreadLine(text: string, values: Record<string, string>): number |
     if (/^\s*(#|$)/.test(line)) continue;
     const [name] = Object.keys(parse(line));
     if (name === undefined || !Object.hasOwn(values, name)) return index + 1;
+    // A token in base64 on a line of its own reads as a name, which the banner would show.
+    if (!isSetting(name) && values[name] === "=") return index + 1;
     index += continuationLines(lines, index, name);
   }
   return undefined;

@@ -3,6 +3,7 @@ import { isSetting, SANDBOX_PREFIX } from "./names.ts";
 
 /** Close to one of ours, but Railway or a common tool sets them. */
 const OTHER_PROGRAMS = ["RAILWAY_ENVIRONMENT", "GIT_TOKEN"];
+const OTHER_PREFIX = /^(GITLAB|RAILS)_/;
 /** From this many letters on, two slips still leave only one name that can be meant. */
 const LONG_NAME = 14;
 const SHORTEST_ABBREVIATION = 3;
@@ -11,7 +12,7 @@ const wordsOf = (name: string): string[] => name.toUpperCase().match(/[A-Z0-9]+/
 
 /** The one of `names` that an unknown name was meant to be, if it is that close to any. */
 export function meantName(typed: string, names: string[]): string | undefined {
-  if (isSetting(typed) || OTHER_PROGRAMS.includes(typed)) return undefined;
+  if (isSetting(typed) || OTHER_PROGRAMS.includes(typed) || OTHER_PREFIX.test(typed)) return undefined;
   const words = wordsOf(typed);
   return names.find((name) => isClose(words, wordsOf(name)));
 }

@@ -27,6 +27,8 @@ export interface SandboxInfo {
   /** 0 is never. */
   idleTimeoutMinutes: number;
   network: "ISOLATED" | "PRIVATE" | "none";
+  /** Why `network` is `none`. */
+  networkProblem?: string | undefined;
   region?: string | undefined;
   previewUrls: string[];
 }

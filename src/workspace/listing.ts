@@ -22,14 +22,11 @@ const IDENTIFY_MS = 10_000;
 
 const SHOWN_BRANCHES = 15;
 
-export function showNetwork({ network, previewUrls }: SandboxInfo): Report["fields"] {
+export function showNetwork({ network, networkProblem, previewUrls }: SandboxInfo): Report["fields"] {
   return {
     network,
     previewUrls: previewUrls.join(" ") || undefined,
-    note:
-      network === "none"
-        ? "Downloads will fail. The operator can install slirp4netns to give it a way out."
-        : undefined,
+    note: networkProblem && `Downloads will fail until the operator mends this: ${networkProblem}.`,
   };
 }
 
@@ -82,7 +79,7 @@ function describeSandbox(rules: RepositoryRules, info: SandboxInfo, registry: Pa
     info.status === "creating" && "starting",
     `age ${showDuration(Date.now() - info.createdAt)}`,
     idleMinutes > 0 ? `${repository ? "sleeps" : "ends"} after ${idleMinutes} idle min` : "never idles out",
-    `network ${info.network}`,
+    `network ${info.network}${info.networkProblem ? ` (${info.networkProblem})` : ""}`,
     ...info.previewUrls,
   ];
   return `sandbox ${info.id}: ${facts.filter(Boolean).join(", ")}`;

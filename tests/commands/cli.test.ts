@@ -21,6 +21,7 @@ test.each([
   [["serve", "--port", "80"], "Wrong arguments for serve."],
   [["--config"], "--config takes one file."],
   [["--config="], "--config takes one file."],
+  [["token", "--config-if-exists", "--help"], "--config takes one file."],
   [["doctor", "--config", "a.env", "--config", "b.env"], "--config takes one file."],
 ])("%j is refused, with the usage", async (args, problem) => {
   const { code, stdout, stderr } = await runCommand(args);

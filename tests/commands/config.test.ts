@@ -20,13 +20,14 @@ function save(name, values) {
 }
 
 async function serve(args, env) {
-  const { printed } = startCommand(args, { PATH: world.env.PATH, HOME: world.home, ...env });
+  const { PATH, RES_OPTIONS } = world.env;
+  const { printed } = startCommand(args, { PATH, HOME: world.home, RES_OPTIONS, ...env });
   await until(() => printed.stderr.includes("claude mcp add"));
   return { banner: printed.stderr, url: /listening at (\S+)/.exec(printed.stderr)[1] };
 }
 
 function serverSettings(more) {
-  const { PATH, HOME, ...settings } = world.env;
+  const { PATH, HOME, RES_OPTIONS, ...settings } = world.env;
   return { ...settings, ...more };
 }
 
@@ -46,6 +47,11 @@ test("the banner says what each source set and which repositories are allowed, a
   expect(banner).not.toMatch(new RegExp(`${TOKEN}|${world.github.token}`));
   const client = await connect(url, TOKEN);
   expect(await client.refusal("repository_prepare", { repository: "other/shop" })).toContain("ALLOWED_REPOSITORIES");
+});
+
+test("the banner says so when the server would refuse its own connect line", async () => {
+  const { banner } = await serve([], { ...world.env, ALLOWED_HOSTS: "localhost" });
+  expect(banner).toContain("127.0.0.1 is not among them, so the address above is refused");
 });
 
 test("with the token in a file, the connect line works when it is pasted into any shell", async () => {

@@ -6,6 +6,7 @@ import { assemble } from "../../src/commands/assemble.ts";
 import { DISCONNECTED_MS, doctor } from "../../src/commands/doctor.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { TIMING } from "../../src/sandbox/railway/timing.ts";
+import { pathWith } from "../sandbox/local/support.ts";
 import { startWorld, until } from "../support/world.ts";
 import { runCommand, startCommand } from "./command.ts";
 
@@ -52,12 +53,19 @@ test.for([
   const world = await setUp(context, backend, { railway: { plan: "free" }, env });
   world.github.addRepository("acme/shop", { private: true });
   const { code, stdout, stderr } = await runCommand(["doctor"], world.env);
-  // On a busy machine, a write can be slow enough for a warning.
-  context.expect(marked("(?:ok|warn(?= +Checkpoint))", stdout), stdout).toEqual(checks);
+  // On a busy machine, a write can be slow enough for a warning. A machine may give sandboxes no network.
+  context.expect(marked("(?:ok|warn(?= +(?:Checkpoint|Sandbox)))", stdout), stdout).toEqual(checks);
   context.expect(stdout).toContain(says);
   context.expect(stdout).toMatch(/^railway-sandbox-mcp \d\S+, Node\.js \d/m);
   context.expect(stdout).toMatch(/signed in as \S+, can push to acme\/shop\n/);
   context.expect({ code, stderr, left: world.leftovers() }).toEqual({ code: 0, stderr: "", left: [] });
+});
+
+test("a local sandbox with no network is a warning, with its cause", async (context) => {
+  const world = await setUp(context, "local");
+  const PATH = pathWith({ nft: "echo 'not supported' >&2; exit 1" });
+  const { stdout } = await runCommand(["doctor"], { ...world.env, PATH });
+  context.expect(entryOf("Sandbox", stdout)).toMatch(/^warn .*no internet: .*(not supported|lacks|tun)/);
 });
 
 describe.concurrent("on Railway", () => {

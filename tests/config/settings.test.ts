@@ -60,6 +60,7 @@ test.each([
   ["ALLOWED_REPOSITORIES secret/shop", 2],
   ["ALLOWED_REPOSITORIES=acme/shop,\n  secret/shop", 3],
   ["GITHUB_TOKEN=\nsecret", 3],
+  ["MCP_AUTH_TOKEN=\nsecretQ8ZrT1mXw4Lk9Vb2==", 3],
   ["GITHUB_TOKEN:\nALLOWED_REPOSITORIES=secret/shop", 2],
   ['GIT_AUTHOR_NAME="Zoe\nset ALLOWED_REPOSITORIES=secret/shop\nLOG_LEVEL="info"', 3],
   ['GIT_AUTHOR_NAME="Zoe\nset ALLOWED_REPOSITORIES=secret/shop\n# the "usual" level', 3],
@@ -67,6 +68,16 @@ test.each([
 ])("%j is refused by its line, and not quoted", async (lines, number) => {
   const error = await load(`PORT=1\n${lines}\n`).catch((thrown) => thrown);
   expect(error.message).toMatch(new RegExp(`^Line ${number} of .*my.env is not a setting`));
+  expect(error.message).not.toContain("secret");
+});
+
+test.each([
+  ['GIT_AUTHOR_NAME="Zoe\nALLOWED_REPOSITORIES=secret/shop\nGIT_AUTHOR_EMAIL=zoe@example.com"', "GIT_AUTHOR_NAME"],
+  ["export GIT_AUTHOR_NAME=Zoe ALLOWED_REPOSITORIES=secret/shop", "GIT_AUTHOR_NAME"],
+  ["SANDBOX_ENV_CI=1ALLOWED_REPOSITORIES=secret/shop", "SANDBOX_ENV_CI"],
+])("%j is refused, since one value has swallowed a setting", async (lines, name) => {
+  const error = await load(lines).catch((thrown) => thrown);
+  expect(error.message).toMatch(new RegExp(`value of ${name}, in .*, holds ALLOWED_REPOSITORIES=`));
   expect(error.message).not.toContain("secret");
 });
 
@@ -131,7 +142,7 @@ const OTHER_PROGRAMS = [
     "",
     `HOME HOSTNAME HOSTTYPE PATH PWD CI NODE_ENV GH_TOKEN GH_HOST GIT_TOKEN GITLAB_TOKEN GITEA_TOKEN GIT_AUTHOR_DATE
     GIT_COMMITTER_NAME XDG_DATA_DIRS DATABASE_URL ALLOWED_ORIGINS ALLOWED_PROTOCOLS PUBLIC_KEY MCP_TIMEOUT SANDBOX_ENV
-    SANDBOX_ID http_proxy npm_config_loglevel npm_package_name`,
+    SANDBOX_ID GITLAB_SERVER_URL RAILS_TOKEN RAILS_API_TOKEN http_proxy npm_config_loglevel npm_package_name`,
   ),
 ];
 

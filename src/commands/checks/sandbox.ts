@@ -7,9 +7,9 @@ const NEEDED_LOCALLY = ["git", "node"];
 
 export async function checkSandbox(trial: Trial): Promise<Finding> {
   const elapsed = stopwatch();
-  const { id, network } = await trial.create();
-  const offline = network === "none" ? ", with no internet. Install slirp4netns for that." : "";
-  return `created ${id} in ${elapsed()}${offline}`;
+  const { id, networkProblem } = await trial.create();
+  const created = `created ${id} in ${elapsed()}`;
+  return networkProblem ? warn(`${created}, with no internet: ${networkProblem}.`) : created;
 }
 
 export async function checkChannel(trial: Trial, lastRefusal?: () => string | undefined): Promise<Finding> {

@@ -83,16 +83,15 @@ export async function createLocalBackend(settings: LocalSettings): Promise<Backe
 
   function describe(id: string, { createdAt, network }: SandboxRecord): SandboxInfo {
     const networkProblem = whyOffline(join(sandboxes, id));
-    const reach = networkProblem ? "none" : network;
-    const info: SandboxInfo = {
+    return {
       id,
       status: "running",
       createdAt,
       idleTimeoutMinutes: 0,
-      network: reach,
+      network: networkProblem ? "none" : network,
+      ...(networkProblem && { networkProblem }),
       previewUrls: [],
     };
-    return { ...info, ...(networkProblem && { networkProblem }) };
   }
 
   const copySandbox = (id: string, to: string) =>

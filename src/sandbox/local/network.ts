@@ -8,10 +8,12 @@ import { createSurveyor } from "./addresses.ts";
 import { ifMissing, run } from "./host.ts";
 import { firewallRules, type NetworkException } from "./policy.ts";
 import { findProcesses, type Process, readProcess, signal } from "./proc.ts";
-import { findNetworkPrograms, firewallFailure, type NetworkPrograms } from "./programs.ts";
+import { type FirewallPrograms, findFirewallPrograms, findNetworkPrograms, firewallFailure } from "./programs.ts";
 import { hostsFile } from "./view.ts";
 
 const OFFLINE = "offline";
+/** The rules that were last loaded, since another server or `doctor` may have loaded its own. */
+const LOADED = "firewall.nft";
 /** The supervisor's arguments for a sandbox that gets no network from slirp4netns. */
 export const UNCONNECTED = ["", "", "", ""];
 
@@ -28,7 +30,7 @@ export function whyOffline(folder: string): string | undefined {
 }
 
 /** The process is held by its folder in /proc, so that the rules cannot land on another one that takes its pid. */
-async function loadRules({ nsenter, nft }: NetworkPrograms, init: Process, rules: string): Promise<void> {
+async function loadRules({ nsenter, nft }: FirewallPrograms, init: Process, rules: string): Promise<void> {
   const held = await open(`/proc/${init.pid}`);
   try {
     if (readProcess(`/proc/self/fd/${held.fd}`)?.startedAt !== init.startedAt) throw new Error("the sandbox ended");
@@ -76,12 +78,15 @@ export function createNetwork(path: string, exceptions: NetworkException[], rech
   /** Brings a running sandbox's firewall up to date, or else cuts the sandbox off. Resolves to the rules in force. */
   async function enforce(folder: string, inForce?: string): Promise<string | undefined> {
     try {
-      if (inForce !== undefined && inForce === (await plan(folder))) return inForce;
+      const loaded = await readFile(join(folder, LOADED), "utf8").catch(ifMissing);
+      if (inForce !== undefined && inForce === loaded && inForce === (await plan(folder))) return inForce;
       const { inside, slirp } = findProcesses(folder);
       if (slirp.length === 0) return undefined;
       if (!inside[0]) throw new Error("the sandbox's network namespace was not found");
       const rules = await plan(folder);
-      await loadRules(findNetworkPrograms(path), inside[0], rules);
+      await loadRules(findFirewallPrograms(path), inside[0], rules);
+      // On a full disk the rules are only loaded again.
+      await writeFile(join(folder, LOADED), rules).catch(() => {});
       return rules;
     } catch (error) {
       await cutOff(folder, messageOf(error));

@@ -1,3 +1,4 @@
+import { isIPv4 } from "node:net";
 import { messageOf } from "../../errors.ts";
 import { addressesOf, createSurveyor } from "./addresses.ts";
 import { findBubblewrap } from "./bubblewrap.ts";
@@ -24,6 +25,11 @@ function warnOfName([name, addresses]: [string, string[]]): string[] {
   return [`${subject}, which is ${addresses[0]} here, and no sandbox can reach that. ${USE_ANOTHER_ADDRESS}`];
 }
 
+function warnOfAddress({ host }: NetworkException): string[] {
+  if (!isIPv4(host) || !isOutOfReach(host)) return [];
+  return [`LOCAL_NETWORK_ALLOW names ${host}, and no sandbox can reach that. ${USE_ANOTHER_ADDRESS}`];
+}
+
 async function warnOfMirror(policy: Policy, { source, host, port }: Mirror): Promise<string[]> {
   const addresses = host.startsWith("[") ? [] : await addressesOf(host);
   const blocked = addresses.filter((address) => isBlocked(policy, address, port));
@@ -43,7 +49,8 @@ export async function startupWarnings(
     const { policy, names } = await createSurveyor(settings.networkAllow ?? [])();
     await tryFirewall(env.PATH ?? "", policy);
     const ofMirrors = await Promise.all(findMirrors(settings, env).map((mirror) => warnOfMirror(policy, mirror)));
-    return [...[...names].flatMap(warnOfName), ...ofMirrors.flat()];
+    const ofAddresses = (settings.networkAllow ?? []).flatMap(warnOfAddress);
+    return [...[...names].flatMap(warnOfName), ...ofAddresses, ...ofMirrors.flat()];
   } catch (error) {
     return [`ISOLATED sandboxes will have no network: ${messageOf(error)}.`];
   }

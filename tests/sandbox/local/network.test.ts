@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { findProgram, lock } from "../../../src/sandbox/local/host.ts";
 import { findNetworkPrograms } from "../../../src/sandbox/local/programs.ts";
-import { EVENTUALLY, FRESH, pathWith, setUp, shell, temporaryFolder } from "./support.ts";
+import { EVENTUALLY, FRESH, pathWith, put, setUp, shell, temporaryFolder } from "./support.ts";
 import { AS_ORDINARY_USER, canMakeHost, INTERNET, MIRROR, makeHost, NEIGHBOUR, OWN, PRIVATE } from "./test-host.ts";
 
 const NEARBY = [...PRIVATE, NEIGHBOUR, ...OWN];
@@ -146,6 +146,28 @@ describe.runIf(canMakeHost())("an ISOLATED sandbox", () => {
     symlinkSync(findProgram("bwrap", process.env.PATH), join(path, "bwrap"));
     return path;
   }
+
+  test("that runs keeps its network when a command starts with no slirp4netns on its PATH", async () => {
+    const host = await makeHost();
+    const server = await host.serve();
+    const { id } = await server.call("create", FRESH);
+    await server.call("run", id, BOOT);
+    await (await host.serve({ path: onlyBubblewrap() })).call("list");
+    expect(await server.reached(id, [INTERNET, MIRROR])).toEqual([INTERNET]);
+  });
+
+  test("in use gets its server's rules back after a command with other exceptions has run", async () => {
+    const host = await makeHost();
+    const server = await host.serve({ recheckMs: 50 });
+    const { id } = await server.call("create", FRESH);
+    const root = join(host.dataDir, "sandboxes", id, "disk/root");
+    const watching = server.call("run", id, bash("touch /root/watching; until [ -e /root/done ]; do sleep 0.1; done"));
+    await expect.poll(() => existsSync(join(root, "watching")), EVENTUALLY).toBe(true);
+    await (await host.serve({ networkAllow: [allow(MIRROR)] })).call("list");
+    await expect.poll(() => host.reachedUnguarded(id, [INTERNET, MIRROR]), EVENTUALLY).toEqual([INTERNET]);
+    put(join(root, "done"), "");
+    await watching;
+  });
 
   test.each([
     ["lacks slirp4netns (on Debian or Ubuntu: sudo apt-get install slirp4netns)", onlyBubblewrap],

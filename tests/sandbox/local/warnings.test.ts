@@ -62,11 +62,12 @@ describe.runIf(canMakeHost())("at start", () => {
   });
 
   test("an exception that can open nothing is named", async () => {
-    const networkAllow = ["misspelt.test", "this-machine"].map((host) => ({ host, ports: [] }));
+    const networkAllow = ["misspelt.test", "this-machine", "10.0.2.15"].map((host) => ({ host, ports: [] }));
     const prepare = "echo 127.0.1.1 this-machine >>/etc/hosts";
     expect(await warningsOf({ settings: { networkAllow }, prepare })).toEqual([
       expect.stringContaining("misspelt.test, which has no IPv4 address"),
       expect.stringContaining("this-machine, which is 127.0.1.1 here"),
+      expect.stringContaining("10.0.2.15, and no sandbox can reach that"),
     ]);
   });
 

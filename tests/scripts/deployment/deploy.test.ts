@@ -76,6 +76,11 @@ test("a first run asks twice, and ends with a server that a client can use", { t
   expect((await client.prepare("acme/shop", "fix")).sandbox).toBe("acme/shop#fix");
 });
 
+test("the plan names the file's lines that are no setting", async () => {
+  const { deploy } = await setUp("REPOSITORIES=acme/shop");
+  expect((await deploy("n\n")).output).toContain("being no setting: REPOSITORIES");
+});
+
 test.each(["n\n", "\n", ""])("the answer %j changes nothing", async (answer) => {
   const { account, deploy } = await setUp();
   expect(await deploy(answer)).toMatchObject({ code: 1, output: expect.stringContaining("Nothing was changed") });
@@ -117,6 +122,15 @@ test.each(["projectCreate", "serviceCreate", "serviceDomainCreate", "variableCol
   },
 );
 
+test("a GitHub token, which GitHub shows only once, is stored before anything else can fail", async () => {
+  const { account, deploy } = await setUp();
+  account.faults.serviceDomainCreate = { message: "Limit reached" };
+  expect((await deploy("y\npasted-once\n")).output).not.toContain("Paste the token");
+  account.faults.projectTokenCreate = { message: "Not Authorized" };
+  expect((await deploy("y\npasted-once\n\n")).code).toBe(1);
+  expect(account.services[0].variables.GITHUB_TOKEN).toBe("pasted-once");
+});
+
 test("sealed secrets are kept, and what cannot be checked without them is named", async () => {
   const { account, deploy } = await setUp("GITHUB_TOKEN=from-the-file");
   await deploy("y\n");
@@ -125,6 +139,10 @@ test("sealed secrets are kept, and what cannot be checked without them is named"
   service.sealed.push("MCP_AUTH_TOKEN", "RAILWAY_TOKEN");
   expect(await deploy("y\n")).toMatchObject({ code: 0, output: expect.stringContaining("Doctor was not run") });
   expect(service.variables).toEqual(before);
+  expect(await deploy("", ["doctor"])).toMatchObject({
+    code: 1,
+    output: expect.stringContaining("Doctor was not run"),
+  });
   expect(await deploy("", ["token"])).toMatchObject({ code: 1, stdout: "", output: expect.stringContaining("sealed") });
 });
 
@@ -204,6 +222,11 @@ test.each([
   ["no login", { state: { isSignedIn: false } }, "try `railway login`"],
   ["a bad value", { settings: "ALLOWED_REPOSITORIES=acme" }, "ALLOWED_REPOSITORIES must be"],
   ["a misspelt name", { settings: "ALLOWED_REPOS=acme/shop" }, "Rename it to ALLOWED_REPOSITORIES"],
+  [
+    "a new GitHub token that the next run would replace",
+    { settings: "GITHUB_TOKEN=expired", args: ["--new-github-token"] },
+    "Put the new token there",
+  ],
   ["an unknown flag", { args: ["--force"] }, "Usage: scripts/deploy"],
 ])("with %s it says what to do, before it makes anything", async (_, { env, state, settings, args }, advice) => {
   const { account, deploy } = await setUp(settings);
