@@ -9,6 +9,7 @@ import { requireBranch } from "./branch.ts";
 import { refuseConflicts } from "./conflicts.ts";
 import { readHead } from "./head.ts";
 import { type Hooks, hasHooks, runWithoutHooks } from "./hooks.ts";
+import { refuseRawLfs } from "./lfs.ts";
 import { createLookup, listPaths, nulEnded, type RawPath, toRaw } from "./paths.ts";
 import { localRef, readDefault, setRefs } from "./refs.ts";
 import { commitOf, EMPTY_TREE, type Git, gitFailure } from "./run.ts";
@@ -70,6 +71,7 @@ async function stage(worktree: Worktree, typed: string[]): Promise<Staged> {
   const unnamed = status.movedSubmodules.filter((path) => !named.map(toRaw).includes(path));
   const leftBehind = await findLeftBehind(git, unnamed);
   const present = status.present.filter((path) => !leftBehind.includes(path));
+  await refuseRawLfs(git, [...present, ...status.untracked]);
   await updateIndex(git, ["--force-remove"], status.absent);
   await updateIndex(git, ["--add", "--replace"], [...present, ...status.untracked]);
 

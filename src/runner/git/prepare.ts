@@ -14,6 +14,7 @@ import { followDefault } from "./default.ts";
 import { describeBase, describeProject, describeRemote, type Position } from "./describe.ts";
 import { describeOperation, readHead } from "./head.ts";
 import { distance, findWithdrawn, isMerged } from "./history.ts";
+import { describeLfs } from "./lfs.ts";
 import { clearOwnLocks } from "./locks.ts";
 import { listUnfinished } from "./overview.ts";
 import { markUsed, readRecord, takeNotices, updateRecord } from "./records.ts";
@@ -137,6 +138,7 @@ async function describeWorktree(worktree: Worktree, jobs: Jobs): Promise<string[
   return [
     ...describeRemote(position),
     ...(operation === "merge" ? [] : describeBase(position)),
+    ...(await describeLfs(git)),
     describeStray(head, branch),
     changes > 0 && `Paths with uncommitted changes: ${changes}. repository_diff shows them.`,
     running.length > 0 && `Running here: ${running.map(summarise).join(", ")}`,
