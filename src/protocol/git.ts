@@ -11,6 +11,8 @@ export interface GitRequests {
     discardChanges?: boolean | undefined;
     mergeBase?: boolean | undefined;
     stopJobs?: boolean | undefined;
+    /** False skips set-up, and true tries a failed one again. */
+    setup?: boolean | undefined;
   };
   diff: { against?: "HEAD" | "base" | undefined; path?: string | undefined };
   commit: { message: string; paths?: string[] | undefined };
@@ -31,13 +33,17 @@ export const CommitId = v.pipe(v.string(), v.regex(/^[0-9a-f]{40}$/));
 export const Unfinished = v.array(v.object({ branch: Short, work: Short }));
 export type Unfinished = v.InferOutput<typeof Unfinished>;
 
+export const SetupStatus = v.picklist(["none", "running", "ready", "failed", "skipped"]);
+export type SetupStatus = v.InferOutput<typeof SetupStatus>;
+
 export const Prepared = v.object({
   branch: Short,
   worktree: Short,
   step: v.optional(v.number()),
+  setup: SetupStatus,
   /** What has happened to the branch, and how it stands. */
   notes: v.string(),
-  /** The project's manifests and its guide for agents. */
+  /** The briefing: the project's layout, scripts and guide for agents. */
   project: v.string(),
   others: Unfinished,
 });

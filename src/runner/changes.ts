@@ -17,6 +17,7 @@ import type { Jobs } from "./jobs/jobs.ts";
 import { findJob } from "./jobs/store.ts";
 import type { Locks } from "./lock.ts";
 import { checkUnsealed } from "./seal.ts";
+import type { Setup } from "./setup/setup.ts";
 import { HOME, markChanged } from "./state.ts";
 import { allStores, touchStale } from "./undo/store.ts";
 import type { Undo } from "./undo/undo.ts";
@@ -26,9 +27,13 @@ interface Parts {
   jobs: Jobs;
   worktrees: Worktrees;
   undo: Undo;
+  setup: Pick<Setup, "wait">;
   /** Puts the server's files back, which the last command may have removed. */
   beforeCommand(): void;
 }
+
+/** How long a service or a shell waits for set-up, since its own wait is only for its first output. */
+const SETUP_WAIT_SECONDS = 25;
 
 const hasHandle = ({ place }: Context) => place?.branch !== undefined;
 const withStep = (report: Report, step: number | undefined) => ({ ...report, fields: { ...report.fields, step } });
@@ -83,7 +88,9 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
         return withStep(report, step);
       });
 
-  function start(request: JobRequests["exec"], context: Context): Promise<void> {
+  async function start(request: JobRequests["exec"], context: Context): Promise<void> {
+    const patience = request.service || request.interactive ? SETUP_WAIT_SECONDS : request.waitSeconds;
+    if (hasHandle(context)) await parts.setup.wait(context, patience * 1000);
     return change(context, request.cwd ?? ".", async (home, worktree) => {
       if (findJob(request.jobId)) return;
       const cwd = resolvePath(request.cwd ?? ".", home);

@@ -20,6 +20,8 @@ import { createJobs } from "./jobs/jobs.ts";
 import { createLifecycle } from "./lifecycle.ts";
 import { createLocks } from "./lock.ts";
 import type { AskServer } from "./relay/listener.ts";
+import { createSetup } from "./setup/setup.ts";
+import { PATH_LOADER } from "./setup/tools.ts";
 import { HOME, markChanged } from "./state.ts";
 import { createUndo } from "./undo/undo.ts";
 
@@ -42,15 +44,16 @@ function withNotices<Request>(handle: Handler<Request, Report>): Handler<Request
 export function createOperations(own: Environment, askServer: AskServer): Handlers {
   const env = commandEnvironment(own);
   const locks = createLocks(HOME);
-  const jobs = createJobs(env);
+  const jobs = createJobs({ ...env, BASH_ENV: PATH_LOADER });
   const undo = createUndo(locks);
   const attachment = createAttachment(askServer);
   const gitEnv = () => ({ ...env, SANDBOX_RELAY: attachment.relayFile() });
   const repositories = createRepositories({ locks, env: gitEnv, canRelay: attachment.canRelay });
   const settler = createSettler({ locks, jobs, undo });
   const worktrees = createWorktrees({ locks, repositories, settler, beforeGit: attachment.ensure });
-  const hooks = createHooks({ locks, jobs, worktrees });
-  const changes = createChanges({ locks, jobs, worktrees, undo, beforeCommand: attachment.ensure });
+  const setup = createSetup({ jobs, undo, worktrees, beforeCommand: attachment.ensure });
+  const hooks = createHooks({ locks, jobs, worktrees, setup });
+  const changes = createChanges({ locks, jobs, worktrees, undo, setup, beforeCommand: attachment.ensure });
 
   /** Git needs its identity and its way to the relay, which a command may have removed. */
   const withGit =
@@ -78,7 +81,7 @@ export function createOperations(own: Environment, askServer: AskServer): Handle
     listJobs: changes.listJobs,
 
     prepare: withGit((request, context) =>
-      prepare(request, context, { repositories, worktrees, settler, undo, locks, jobs }).finally(markChanged),
+      prepare(request, context, { repositories, worktrees, settler, undo, locks, jobs, setup }).finally(markChanged),
     ),
     diff: withNotices((request, context) => worktrees.read(context, (worktree) => showDiff(request, worktree))),
     commit: withGit(withNotices((request, context) => commit(request, context, { hooks, worktrees, undo }))),

@@ -26,8 +26,9 @@ const prepareTool = defineTool({
   name: "repository_prepare",
   description:
     "Start here. Find or create the repository's persistent sandbox, fetch, and give a branch (one for each issue, " +
-    "created if need be) a worktree of its own. Returns the handle that other tools take as sandbox, and lists other " +
-    "branches with unfinished work. Size and network options apply only to a new sandbox.",
+    "created if need be) a worktree of its own. Starts installing its dependencies; commands wait for that. " +
+    "Returns the handle that other tools take as sandbox, a briefing, and other branches with unfinished work." +
+    " Size and network options apply only to a new sandbox.",
   effect: "overwrite",
   openWorld: true,
   slow: "recent",
@@ -39,6 +40,7 @@ const prepareTool = defineTool({
     mergeBase: v.optional(described(v.boolean(), "Merge the base into the branch, and show any conflicts")),
     discardChanges: v.optional(described(v.boolean(), "Reset branch to the remote one, or else to its base")),
     stopJobs: v.optional(described(v.boolean(), "Stop the branch's running jobs first")),
+    setup: v.optional(described(v.boolean(), "false skips the install; true retries a failed one")),
     ...CREATION_OPTIONS,
   },
   run: (input, services, call) => prepare(input, services, call.progress),

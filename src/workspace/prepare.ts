@@ -36,7 +36,16 @@ export async function prepare(
   progress: (step: string) => void,
 ): Promise<Report> {
   const { workspaces, registry, upstream, settings } = parts;
-  const { repository: name, branch: _, base: typedBase, discardChanges, mergeBase, stopJobs, ...options } = request;
+  const {
+    repository: name,
+    branch: _,
+    base: typedBase,
+    discardChanges,
+    mergeBase,
+    stopJobs,
+    setup,
+    ...options
+  } = request;
   const asked = allowedRepository(name, settings.rules);
   const branch = branchIn(request);
   const base = typedBase ? parseBranch(typedBase) : undefined;
@@ -53,7 +62,7 @@ export async function prepare(
   progress("Fetching");
   const { repository } = workspace.located;
   const defaultBranch = repository.onGitHub ? await upstream.recentDefaultBranch(repository) : undefined;
-  const plan = { branch, base, defaultBranch, discardChanges, mergeBase, stopJobs };
+  const plan = { branch, base, defaultBranch, discardChanges, mergeBase, stopJobs, setup };
   const prepared = await workspace.call("prepare", plan).catch(async (error) => {
     if (workspace.located.fresh && hasCode(error, "empty")) await registry.destroy(workspace.id);
     throw error;
@@ -72,6 +81,7 @@ export async function prepare(
       worktree: prepared.worktree,
       branch: ready,
       step: prepared.step,
+      setup: prepared.setup,
       reused: !fresh,
       ...showNetwork(info),
       idleTimeoutMinutes: info.idleTimeoutMinutes || undefined,

@@ -1,14 +1,15 @@
 // Gives a new worktree the dependencies and local settings that the others have, so that it needs no install.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readlinkSync, renameSync, type Stats, symlinkSync, unlinkSync } from "node:fs";
+import { mkdirSync, readlinkSync, renameSync, type Stats, symlinkSync, unlinkSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { buffer, text } from "node:stream/consumers";
 import { messageOf } from "../../errors.ts";
 import { RUNNER_VARIABLE } from "../processes.ts";
+import { forgetSetup, inheritSetup, readSetup } from "../setup/record.ts";
 import { readJson, replaceFile } from "../state.ts";
 import { isDependency, isEnvFile, listIncluded, whichIgnored } from "./ignored.ts";
-import type { GitWorktree } from "./layout.ts";
+import { type GitWorktree, gitDirOf } from "./layout.ts";
 import { findObstacles } from "./obstacles.ts";
 import { createLookup, filesUnder, listPaths, nulEnded, onDisk, parentsOf, type RawPath, toRaw } from "./paths.ts";
 import type { Git } from "./run.ts";
@@ -18,7 +19,7 @@ import type { Worktree } from "./worktree.ts";
 const recordOf = (gitDir: string) => `${gitDir}/sandbox-copies.json`;
 const stampOf = ({ size, mtimeMs, mode }: Stats) => `${size} ${Math.floor(mtimeMs)} ${mode}`;
 
-/** Returns a test of whether an ignored file or folder is still as it was copied in, and so holds no work. */
+/** Returns a test of whether an ignored file or folder is still as it was copied in or set up, and so holds no work. */
 export function untouchedCopies({ path: folder, gitDir }: GitWorktree): (path: RawPath) => boolean {
   const stamps = new Map(Object.entries(readJson<Record<RawPath, string>>(recordOf(gitDir)) ?? {}));
   const lookup = createLookup(folder);
@@ -29,6 +30,17 @@ export function untouchedCopies({ path: folder, gitDir }: GitWorktree): (path: R
     }
     return true;
   };
+}
+
+/** Records the files as they are now, for `untouchedCopies`. `folder` is where they are, if not yet in the worktree. */
+export function markUntouched({ path, gitDir }: GitWorktree, files: RawPath[], folder = path): void {
+  const lookup = createLookup(folder);
+  const stamps = readJson<Record<RawPath, string>>(recordOf(gitDir)) ?? {};
+  for (const file of files) {
+    const stats = lookup(file);
+    if (stats && !stats.isDirectory()) stamps[file] = stampOf(stats);
+  }
+  replaceFile(recordOf(gitDir), `${JSON.stringify(stamps)}\n`);
 }
 
 /** The ignored paths of a worktree that are worth copying. `hooks` is the folder that git looks for hooks in. */
@@ -85,14 +97,8 @@ async function copyPaths(source: string, worktree: Worktree, paths: RawPath[], s
   const copy = ["cp", "--archive", "--reflink=auto", "--parents", `--target-directory=${staging}`, "--"];
   await run("xargs", ["-0", ...copy], source, nulEnded(names));
   await turnLinks(staging, source, worktree.path);
-  const lookup = createLookup(staging);
-  const stamps = readJson<Record<RawPath, string>>(recordOf(worktree.gitDir)) ?? {};
-  const arrived = names.flatMap((name) => {
-    const stats = lookup(name);
-    if (stats && !stats.isDirectory()) stamps[name] = stampOf(stats);
-    return stats ? name : [];
-  });
-  replaceFile(recordOf(worktree.gitDir), `${JSON.stringify(stamps)}\n`);
+  const arrived = names.filter(createLookup(staging));
+  markUntouched(worktree, arrived, staging);
   for (const name of arrived) {
     mkdirSync(onDisk(worktree.path, parentsOf(name).at(-1) ?? ""), { recursive: true });
     renameSync(onDisk(staging, name), onDisk(worktree.path, name));
@@ -110,13 +116,20 @@ export async function copyInto(worktree: Worktree, sources: Source[]): Promise<s
   const stagingRoot = `${worktree.gitDir}/sandbox-copying`;
   const clear = () => rm(stagingRoot, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
   const notes: string[] = [];
+  forgetSetup(worktree.gitDir);
   const offers = await Promise.all(sources.map(({ path }) => offeredBy(worktree.git.at(path)).catch(() => [])));
   for (const [index, { path, busy }] of sources.entries()) {
-    const paths = await wantedBy(worktree, offers[index] ?? []);
-    if (paths.length === 0 || !existsSync(path)) continue;
+    const gitDir = gitDirOf(path);
+    if (!gitDir) continue;
+    const before = readSetup(gitDir);
+    // Half an install is of no use, and this worktree's own set-up will make a whole one.
+    const offered = (offers[index] ?? []).filter((one) => !(before.run && isDependency(one)));
+    const paths = await wantedBy(worktree, offered);
+    if (paths.length === 0) continue;
     try {
       mkdirSync(stagingRoot, { recursive: true });
       await copyPaths(path, worktree, paths, stagingRoot);
+      if (readSetup(gitDir).lastJob === before.lastJob) inheritSetup({ path, gitDir }, worktree, paths);
       const doubt =
         busy && paths.some(isDependency) ? " A job was running there, so install again if they seem incomplete." : "";
       notes.push(`Copied from ${path}: ${listPaths(paths)}.${doubt}`);

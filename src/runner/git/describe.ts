@@ -1,15 +1,7 @@
 // What prepare says about the branch that it leaves ready.
-import { statSync } from "node:fs";
-import { open } from "node:fs/promises";
 import { shellWord } from "../../shell.ts";
 import { type Distance, describeWithdrawn, type Withdrawn } from "./history.ts";
 import { type BranchRefs, remoteRef, shortName } from "./refs.ts";
-
-const GUIDE_BYTES = 12_000;
-const MANIFESTS = [
-  "package.json pnpm-lock.yaml yarn.lock package-lock.json bun.lock composer.json composer.lock artisan pyproject.toml",
-  "requirements.txt uv.lock go.mod Cargo.toml Gemfile pom.xml build.gradle build.gradle.kts Makefile .env.example",
-].flatMap((line) => line.split(" "));
 
 export interface Position {
   refs: BranchRefs;
@@ -61,20 +53,4 @@ export function describeBase({ refs: { branch, base }, fromBase: { ahead, behind
   if (ahead + behind === 0) return [];
   const counts = `${ahead} ahead of the base ${name}, ${behind} behind.`;
   return behind === 0 ? [counts] : [counts, `${name} has moved. To take it in, prepare with mergeBase: true.`];
-}
-
-export async function describeProject(folder: string): Promise<string> {
-  const sizeOf = (name: string) => {
-    const stats = statSync(`${folder}/${name}`, { throwIfNoEntry: false });
-    return stats?.isFile() ? stats.size : undefined;
-  };
-  const manifests = MANIFESTS.filter((name) => sizeOf(name) !== undefined);
-  const heading = manifests.length > 0 ? `Manifests: ${manifests.join(" ")}\n` : "";
-  const guide = ["AGENTS.md", "CLAUDE.md"].find(sizeOf);
-  if (!guide) return heading;
-  const file = await open(`${folder}/${guide}`);
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(GUIDE_BYTES + 1)).finally(() => file.close());
-  const text = buffer.toString("utf8", 0, bytesRead);
-  const cut = `${text.replace(/\n[^\n]*$/, "")}\n[The rest is left out. Read ${guide} with sandbox_read_file.]`;
-  return `${heading}\n${guide}:\n${bytesRead > GUIDE_BYTES ? cut : text.replace(/\n$/, "")}\n`;
 }

@@ -11,6 +11,7 @@ import { readOutput } from "../jobs/output.ts";
 import { type Job, stateOf } from "../jobs/store.ts";
 import type { Locks } from "../lock.ts";
 import { checkUnsealed } from "../seal.ts";
+import type { Setup } from "../setup/setup.ts";
 import { markChanged } from "../state.ts";
 import { clearOwnLocks, clearSharedLocks } from "./locks.ts";
 import type { Worktree } from "./worktree.ts";
@@ -29,6 +30,7 @@ interface Parts {
   locks: Locks;
   jobs: Jobs;
   worktrees: Worktrees;
+  setup: Pick<Setup, "wait">;
 }
 
 export async function hasHooks({ git, path }: Worktree, names: string[]): Promise<boolean> {
@@ -49,7 +51,7 @@ function describeWait(job: Job): string {
 
 export type Hooks = ReturnType<typeof createHooks>;
 
-export function createHooks({ locks, jobs, worktrees }: Parts) {
+export function createHooks({ locks, jobs, worktrees, setup }: Parts) {
   const runningOn = (branch: string) => jobs.working().find((job) => job.hooks && job.branch === branch);
 
   /** While a hook of the branch runs, the call says so, whoever started it. */
@@ -69,6 +71,8 @@ export function createHooks({ locks, jobs, worktrees }: Parts) {
   return {
     /** Runs one git workflow at a time on a branch. It first waits for hooks that an earlier runner left running. */
     async inTurn<Result>(context: Context, work: (worktree: Worktree) => Promise<Result>): Promise<Result> {
+      // Set-up may be what installs the hooks, so there is no telling before it ends whether there are any.
+      await setup.wait(context);
       const { branch } = await worktrees.open(context);
       const stopReporting = reportHooks(branch, context);
       const turn = async () => {

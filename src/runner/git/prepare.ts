@@ -7,11 +7,13 @@ import { summarise } from "../jobs/show.ts";
 import { jobsIn } from "../jobs/whereabouts.ts";
 import type { Locks } from "../lock.ts";
 import { checkUnsealed } from "../seal.ts";
+import { readBriefing } from "../setup/briefing.ts";
+import type { Setup } from "../setup/setup.ts";
 import type { Undo } from "../undo/undo.ts";
 import { describeStray, requireBranch } from "./branch.ts";
 import { showConflicts } from "./conflicts.ts";
 import { followDefault } from "./default.ts";
-import { describeBase, describeProject, describeRemote, type Position } from "./describe.ts";
+import { describeBase, describeRemote, type Position } from "./describe.ts";
 import { describeOperation, readHead } from "./head.ts";
 import { distance, findWithdrawn, isMerged } from "./history.ts";
 import { describeLfs } from "./lfs.ts";
@@ -36,22 +38,25 @@ interface Parts {
   undo: Undo;
   locks: Locks;
   jobs: Jobs;
+  setup: Setup;
 }
 
 const refsOf = async ({ repository, branch }: Worktree) => (await readRefs(repository.git)).of(branch);
 
 /** Puts a clean worktree back on its branch, and takes in what the remote has gained, where nothing is in the way. */
-async function catchUp(worktree: Worktree, parts: Parts): Promise<(Update | undefined)[]> {
+async function catchUp(worktree: Worktree, context: Context, parts: Parts): Promise<(Update | undefined)[]> {
   const { git, gitDir, branch } = worktree;
   const { tip, remote, base } = await refsOf(worktree);
   const updates: (Update | undefined)[] = [];
   if (readHead(gitDir).operation) return updates;
   if (tip && readHead(gitDir).branch !== branch && countChanges(await readStatus(git)) === 0) {
+    await parts.setup.interrupt(worktree, context);
     updates.push(await advance(worktree, tip, `back to ${branch}`, parts));
   }
   const newer = tip ? remote : (remote ?? base.commit);
   if (!newer || newer === tip || readHead(gitDir).branch !== branch) return updates;
   if (tip && !(await isAncestor(git, tip, newer))) return updates;
+  await parts.setup.interrupt(worktree, context);
   const forward = await advance(worktree, newer, "fast-forward", parts);
   return [
     ...updates,
@@ -61,11 +66,13 @@ async function catchUp(worktree: Worktree, parts: Parts): Promise<(Update | unde
 
 /** Makes the changes that were asked for, or that are due. Those that were asked for are never left waiting on a job. */
 async function update(worktree: Worktree, request: Request, context: Context, parts: Parts): Promise<Update[]> {
-  const { jobs, locks, worktrees, undo } = parts;
+  const { jobs, locks, worktrees, undo, setup } = parts;
   const { branch, path, gitDir } = worktree;
   const isAsked = request.discardChanges || request.mergeBase;
+  // Set-up is in the way of nothing: it is interrupted, and starts again afterwards.
+  const inTheWay = () => setup.without(jobsIn(path, jobs.working()), worktree);
   const isFree = () => {
-    const atWork = jobsIn(path, jobs.working());
+    const atWork = inTheWay();
     if (atWork.length === 0 || !isAsked) return atWork.length === 0;
     throw new UserError(
       `Nothing was changed, because jobs are running in the worktree: ${atWork.map(summarise).join(", ")}. ` +
@@ -82,10 +89,11 @@ async function update(worktree: Worktree, request: Request, context: Context, pa
           "Look with repository_diff, and discard again if that is still what you want.",
       );
     }
+    if (isAsked) await setup.interrupt(worktree, context);
     await clearOwnLocks(worktree);
     const updates = request.discardChanges
       ? [await discard(worktree, await refsOf(worktree), parts)]
-      : await catchUp(worktree, parts);
+      : await catchUp(worktree, context, parts);
     if (request.mergeBase && !readHead(gitDir).operation) {
       requireBranch(readHead(gitDir), branch);
       updates.push(await mergeBase(worktree, await refsOf(worktree), parts));
@@ -93,7 +101,7 @@ async function update(worktree: Worktree, request: Request, context: Context, pa
     return updates.flatMap((one) => one ?? []);
   }
 
-  if (request.stopJobs) await Promise.all(jobsIn(path, jobs.working()).map((job) => jobs.stop(job, context)));
+  if (request.stopJobs) await Promise.all(inTheWay().map((job) => jobs.stop(job, context)));
   if (!isFree()) return [];
   const locked = () => worktrees.lock(worktree, context.deadline, change);
   const done = await (isAsked
@@ -124,7 +132,7 @@ async function recordPushed(git: Git, { refs, fromRemote, fromBase, withdrawn }:
   });
 }
 
-async function describeWorktree(worktree: Worktree, jobs: Jobs): Promise<string[]> {
+async function describeWorktree(worktree: Worktree, { jobs, setup }: Parts): Promise<string[]> {
   const { git, gitDir, branch, path } = worktree;
   const [position, status] = await Promise.all([
     refsOf(worktree).then((refs) => readPosition(git, refs)),
@@ -134,7 +142,7 @@ async function describeWorktree(worktree: Worktree, jobs: Jobs): Promise<string[
   const head = readHead(gitDir);
   const operation = head.operation ?? (status.unmerged.length > 0 ? "conflict" : undefined);
   const changes = countChanges(status);
-  const running = jobsIn(path, jobs.running());
+  const running = setup.without(jobsIn(path, jobs.running()), worktree);
   return [
     ...describeRemote(position),
     ...(operation === "merge" ? [] : describeBase(position)),
@@ -177,12 +185,13 @@ export async function prepare(request: Request, context: Context, parts: Parts):
     return settled;
   });
   const updates = await update(worktree, request, context, parts);
-  const [standing, project, others] = await Promise.all([
-    describeWorktree(worktree, jobs),
-    describeProject(worktree.path),
+  const [standing, setup, others] = await Promise.all([
+    describeWorktree(worktree, parts),
+    parts.setup.start(worktree, request.setup, context),
     listUnfinished(git, jobs.running(), branch),
   ]);
-  notes.push(...takeNotices(branch), ...updates.flatMap((one) => one.notes), ...standing);
+  notes.push(...takeNotices(branch), ...updates.flatMap((one) => one.notes), ...standing, ...setup.notes);
   const step = updates.find((one) => one.step !== undefined)?.step;
-  return { branch, worktree: worktree.path, step, notes: notes.join("\n"), project, others };
+  const project = readBriefing(worktree.path);
+  return { branch, worktree: worktree.path, step, setup: setup.status, notes: notes.join("\n"), project, others };
 }

@@ -7,7 +7,9 @@ test("a first prepare checks out the default branch and describes the project", 
   const files = { "package.json": "{}", "AGENTS.md": "Run the tests.\n", "CLAUDE.md": "Other.\n" };
   const repository = newRepository(files, { defaultBranch: "trunk" });
   const chat = await repository.prepare();
-  expect(chat.body).toBe("Level with origin/trunk.\nManifests: package.json\n\nAGENTS.md:\nRun the tests.\n");
+  expect(chat.body).toBe(
+    "Level with origin/trunk.\nTop of the tree: AGENTS.md CLAUDE.md package.json\n\nAGENTS.md:\nRun the tests.\n",
+  );
   expect([chat.branch, await chat.status(), await chat.sh("git remote get-url origin")]).toEqual([
     "trunk",
     "",

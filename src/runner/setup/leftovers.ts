@@ -1,0 +1,88 @@
+// Tells what a set-up job did to a worktree from what others did meanwhile, and keeps it out of the branch's work.
+import { writeFileSync } from "node:fs";
+import { markUntouched, untouchedCopies } from "../git/copies.ts";
+import { isRegenerated } from "../git/ignored.ts";
+import { filesUnder, listPaths, nulEnded, onDisk, type RawPath, toRaw } from "../git/paths.ts";
+import { readStatus, type Status } from "../git/status.ts";
+import type { Worktree } from "../git/worktree.ts";
+import { findJob, type Job, jobIds } from "../jobs/store.ts";
+import { jobsIn } from "../jobs/whereabouts.ts";
+import { createStepLog, storeOf } from "../undo/store.ts";
+import type { Undo } from "../undo/undo.ts";
+import type { Before, Run } from "./record.ts";
+
+const INSTALLED = /^(|.*?\/)(node_modules|vendor|\.venv)\//;
+
+export async function readBefore(worktree: Worktree, running: Job[]): Promise<Before> {
+  const at = Date.now();
+  const { changed, unmerged, untracked, ignored } = await readStatus(worktree.git);
+  const isUntouched = untouchedCopies(worktree);
+  const ignoredWork = ignored.filter((path) => !isRegenerated(path) && !isUntouched(path));
+  return {
+    at,
+    branch: worktree.branch,
+    work: [...changed, ...unmerged, ...untracked, ...ignoredWork],
+    ignored,
+    shared: jobsIn(worktree.path, running).length > 0,
+  };
+}
+
+/** The paths that file tools changed during the run, and whether something else may have changed any. */
+function readOthers({ branch }: Worktree, { jobId, before }: Run): { edited: RawPath[]; isShared: boolean } {
+  const allSteps = createStepLog().read(storeOf(branch));
+  const steps = allSteps.filter(({ at }) => at >= before.at);
+  const later = jobIds().flatMap((id) => (id > jobId && findJob(id)) || []);
+  const isShared =
+    before.shared ||
+    before.branch !== branch ||
+    steps.some(({ snapshot, copies }) => snapshot || !copies) ||
+    later.some((job) => job.reachesOut || job.branch === branch);
+  return { edited: steps.flatMap(({ copies = [] }) => copies.map(({ path }) => path)), isShared };
+}
+
+/** Where the repository does not ignore a folder of dependencies, the folder is made to ignore itself. */
+function hideDependencies(folder: string, { untracked, nested }: Status, others: Set<RawPath>, outputs: RawPath[]) {
+  const folderOf = (path: RawPath) => INSTALLED.exec(path)?.[0] ?? [];
+  const withWork = new Set([...others].flatMap(folderOf));
+  const shown = [...new Set([...untracked, ...nested].flatMap(folderOf))];
+  const hidden = shown.filter((path) => !withWork.has(path) && (!path.endsWith("vendor/") || outputs.includes(path)));
+  for (const path of hidden) writeFileSync(onDisk(folder, `${path}.gitignore`), "*\n");
+  return hidden.length > 0;
+}
+
+async function putBack(worktree: Worktree, paths: RawPath[], undo: Pick<Undo, "beginScan">): Promise<string> {
+  const changed = `Set-up changed tracked files: ${listPaths(paths)}.`;
+  const { step, leftOut } = await undo.beginScan(worktree, "putting back what set-up changed");
+  if (step === undefined || paths.some((path) => leftOut.includes(path))) return changed;
+  await worktree.git.text(["checkout-index", "--force", "-z", "--stdin"], { input: nulEnded(paths) });
+  return `${changed} They were put back. To have those changes, call repository_undo with step ${step}.`;
+}
+
+/** `outputs` are what the tasks are known to make. Resolves to notices, and to the ignored paths that are new. */
+export async function tidyUp(worktree: Worktree, run: Run, outputs: string[], undo: Pick<Undo, "beginScan">) {
+  const { git, path: folder } = worktree;
+  const { edited, isShared } = readOthers(worktree, run);
+  const others = new Set([...run.before.work, ...edited]);
+  const isOwn = (path: RawPath) => !others.has(path);
+  const known = outputs.map(toRaw);
+  const first = await readStatus(git);
+  const status = hideDependencies(folder, first, others, known) ? await readStatus(git) : first;
+
+  const left = status.ignored.filter((path) => isOwn(path) && !isRegenerated(path));
+  const sure = isShared ? left.filter((path) => known.includes(path)) : left;
+  const files = sure.flatMap((path) => (path.endsWith("/") ? [...filesUnder(folder, path)] : path));
+  markUntouched(worktree, files.filter(isOwn));
+
+  const changed = status.changed.filter(isOwn);
+  const untracked = status.untracked.filter(isOwn);
+  const notices: string[] = [];
+  if (isShared && changed.length + untracked.length > 0) {
+    notices.push(`Set-up or another job changed ${listPaths([...changed, ...untracked])}. Look before you commit.`);
+  }
+  if (!isShared && changed.length > 0) notices.push(await putBack(worktree, changed, undo));
+  if (!isShared && untracked.length > 0) {
+    notices.push(`Set-up made files that git does not ignore: ${listPaths(untracked)}. Ignore or delete them.`);
+  }
+  const earlier = new Set(run.before.ignored);
+  return { notices, made: status.ignored.filter((path) => !earlier.has(path) && isOwn(path)) };
+}
