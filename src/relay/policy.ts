@@ -14,6 +14,19 @@ export interface GitCall {
   advertisement: boolean;
 }
 
+export interface LfsObject {
+  /** The SHA-256 of its bytes. */
+  oid: string;
+  size: number;
+}
+
+export interface LfsCall {
+  repository: Repository;
+  operation: "download" | "upload";
+  object: LfsObject;
+}
+
+const LFS_OBJECT = /^\/([\w-]+\/[\w.-]+)\.git\/info\/lfs\/objects\/([0-9a-f]{64})\/(\d{1,15})$/;
 const ENDPOINT = /^\/([\w-]+\/[\w.-]+)\.git\/(info\/refs\?service=)?git-(upload|receive)-pack$/;
 
 /** What a repository's sandbox may read: itself, and the dependencies that have the same owner. */
@@ -25,6 +38,19 @@ export function readablePatterns(own: Repository, { dependencies }: RelaySetting
 export function admit(method: string, path: string, own: Repository, settings: RelaySettings): GitCall {
   const [, name, query, verb] = ENDPOINT.exec(path) ?? [];
   if (!name || method !== (query ? "GET" : "POST")) throw new UserError("The relay carries git's smart HTTP only.");
+  const repository = readable(name, own, settings);
+  return { repository, service: verb === "upload" ? "upload-pack" : "receive-pack", advertisement: Boolean(query) };
+}
+
+/** The runner's request for one LFS object. Undefined is a request of another kind. */
+export function admitLfs(method: string, path: string, own: Repository, settings: RelaySettings): LfsCall | undefined {
+  const [, name, oid, size] = LFS_OBJECT.exec(path) ?? [];
+  if (!name || !oid || !["GET", "PUT"].includes(method)) return undefined;
+  const operation = method === "GET" ? "download" : "upload";
+  return { repository: readable(name, own, settings), operation, object: { oid, size: Number(size) } };
+}
+
+function readable(name: string, own: Repository, settings: RelaySettings): Repository {
   const repository = parseRepository(`${name}.git`, settings.rules.serverUrl);
   if (!matchesAny(readablePatterns(own, settings), repository) || !isAllowed(repository, settings.rules)) {
     throw new UserError(
@@ -32,5 +58,5 @@ export function admit(method: string, path: string, own: Repository, settings: R
         "DEPENDENCY_REPOSITORIES, and in ALLOWED_REPOSITORIES if that is set.",
     );
   }
-  return { repository, service: verb === "upload" ? "upload-pack" : "receive-pack", advertisement: Boolean(query) };
+  return repository;
 }

@@ -4,11 +4,12 @@ import { UserError } from "../errors.ts";
 import type { Attachment, RelayResponse } from "../protocol/messages.ts";
 import type { Packet } from "../protocol/peer.ts";
 import type { Repository } from "../repository.ts";
-import { admit, type RelaySettings, readablePatterns } from "./policy.ts";
+import { admit, admitLfs, type LfsCall, type RelaySettings, readablePatterns } from "./policy.ts";
 import { parseUpdates, type Update } from "./updates.ts";
 import type { Upstream } from "./upstream.ts";
 
 const AT_ONCE = 32;
+const UNREADABLE = "The relay could not read that request.";
 
 const Header = v.optional(v.pipe(v.string(), v.regex(/^[ -~]{0,200}$/)));
 /** No other header of the sandbox's goes upstream. */
@@ -27,6 +28,8 @@ const RelayRequest = v.object({
 interface Grant extends Update {
   id: string;
 }
+
+type Reply = Packet & { value: RelayResponse };
 
 export type Relay = ReturnType<typeof createRelay>;
 
@@ -63,17 +66,33 @@ export function createRelay(upstream: Upstream, settings: RelaySettings) {
     );
   }
 
-  async function forward(id: string, own: Repository, packet: Packet): Promise<Packet & { value: RelayResponse }> {
+  /** The push that is under way, without which nothing is written. */
+  function requireGrant(id: string, own: Repository, target: Repository): Grant {
+    const grant = [...grants].find((it) => it.id === id);
+    if (grant && target.key === own.key) return grant;
+    throw new UserError("A sandbox cannot push by itself. Use the repository_push tool.");
+  }
+
+  async function forwardLfs(id: string, own: Repository, call: LfsCall, body: Readable | undefined): Promise<Reply> {
+    const { repository, operation, object } = call;
+    const value = { status: 200, headers: {} };
+    if ((operation === "upload") !== (body !== undefined)) throw new UserError(UNREADABLE);
+    if (!body) return { value, body: await upstream.lfs.download(repository, object) };
+    await upstream.lfs.upload(repository, object, requireGrant(id, own, repository).ref, body);
+    return { value };
+  }
+
+  async function forward(id: string, own: Repository, packet: Packet): Promise<Reply> {
     const parsed = v.safeParse(RelayRequest, packet.value);
-    if (!parsed.success) throw new UserError("The relay could not read that request.");
+    if (!parsed.success) throw new UserError(UNREADABLE);
     const { method, path, headers } = parsed.output;
+    const lfsCall = admitLfs(method, path, own, settings);
+    if (lfsCall) return forwardLfs(id, own, lfsCall, packet.body);
     const call = admit(method, path, own, settings);
     let { body } = packet;
-    if (call.advertisement !== (body === undefined)) throw new UserError("The relay could not read that request.");
+    if (call.advertisement !== (body === undefined)) throw new UserError(UNREADABLE);
     if (call.service === "receive-pack") {
-      if (call.repository.key !== own.key || ![...grants].some((grant) => grant.id === id)) {
-        throw new UserError("A sandbox cannot push by itself. Use the repository_push tool.");
-      }
+      requireGrant(id, own, call.repository);
       if (headers["content-encoding"]) throw new UserError("The relay does not take a compressed push.");
       body &&= await guardPush(id, body);
       if (!body && !call.advertisement) return { value: { status: 200, headers: {} } };

@@ -1,16 +1,14 @@
 import type { IncomingMessage } from "node:http";
 import { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
-import { messageOf, UserError } from "../errors.ts";
+import { UserError } from "../errors.ts";
 import type { Repository } from "../repository.ts";
 import { listRefsRequest, offersUnborn, parseHead, type RemoteHead } from "./head.ts";
+import { createLfs } from "./lfs.ts";
 import type { GitCall } from "./policy.ts";
+import { readStart, redirectOf, send } from "./send.ts";
 
-/** Git sends keep-alives every few seconds while it packs, but hooks on the server can be quiet for longer. */
-const SILENCE_MS = 120_000;
 const LOOK_MS = 20_000;
 const GLANCE_MS = 3000;
-const ANSWER_CHARS = 64 * 1024;
 const RECENT_MS = 60_000;
 
 interface Exchange {
@@ -21,7 +19,7 @@ interface Exchange {
 
 export type Upstream = ReturnType<typeof createUpstream>;
 
-/** Git's smart HTTP at the GitHub server, with the credential. On `node:http`, since `fetch` holds a request's body. */
+/** Git's smart HTTP and Git LFS at the GitHub server, with the credential. */
 export function createUpstream(token: string | undefined) {
   const recent = new Map<string, { branch: string; at: number }>();
   /** The URLs of renamed repositories, by the keys of their former names. */
@@ -31,7 +29,7 @@ export function createUpstream(token: string | undefined) {
   /** No text of a refusal is passed on, so the credential has no way back. */
   async function exchange(call: GitCall, parts: Exchange): Promise<IncomingMessage> {
     const { key, url } = call.repository;
-    let response = await send(call.advertisement ? url : (moved.get(key) ?? url), call, parts);
+    let response = await sendGit(call.advertisement ? url : (moved.get(key) ?? url), call, parts);
     // Git asks for the advertisement first, so that is where a rename shows, or a new repository under the old name.
     if (call.advertisement) {
       const newUrl = renamedTo(url, response);
@@ -39,7 +37,7 @@ export function createUpstream(token: string | undefined) {
       if (newUrl) {
         response.destroy();
         moved.set(key, newUrl);
-        response = await send(newUrl, call, parts);
+        response = await sendGit(newUrl, call, parts);
       }
     }
     if (response.statusCode === 200) return response;
@@ -47,22 +45,11 @@ export function createUpstream(token: string | undefined) {
     throw new UserError(refusal(response.statusCode ?? 0, call, token !== undefined));
   }
 
-  async function send(url: string, call: GitCall, { headers, body, signal }: Exchange): Promise<IncomingMessage> {
-    const { host } = call.repository;
-    const client = url.startsWith("https:") ? process.getBuiltinModule("https") : process.getBuiltinModule("http");
-    const request = client.request(`${url}/${call.advertisement ? "info/refs?service=" : ""}git-${call.service}`, {
+  function sendGit(url: string, call: GitCall, { headers, ...rest }: Exchange): Promise<IncomingMessage> {
+    return send(call.repository.host, `${url}/${call.advertisement ? "info/refs?service=" : ""}git-${call.service}`, {
       method: call.advertisement ? "GET" : "POST",
       headers: { ...headers, "user-agent": "git/2.0 (railway-sandbox-mcp)", ...(authorization && { authorization }) },
-      timeout: SILENCE_MS,
-      signal,
-    });
-    return new Promise<IncomingMessage>((resolve, reject) => {
-      request.on("response", resolve).on("error", reject);
-      request.on("timeout", () => request.destroy(new Error("no answer")));
-      if (body) pipeline(body, request).catch(reject);
-      else request.end();
-    }).catch((error) => {
-      throw new UserError(`${host} could not be reached (${messageOf(error)}). Try again shortly.`);
+      ...rest,
     });
   }
 
@@ -88,6 +75,7 @@ export function createUpstream(token: string | undefined) {
   return {
     exchange,
     defaultBranch,
+    lfs: createLfs({ authorization }),
 
     /** For work that can go on without it. */
     async recentDefaultBranch(repository: Repository): Promise<string | undefined> {
@@ -99,20 +87,10 @@ export function createUpstream(token: string | undefined) {
 }
 
 /** Only a redirect to a repository on the same server is followed, since the credential goes along. */
-function renamedTo(url: string, { statusCode = 0, headers }: IncomingMessage): string | undefined {
-  const target = statusCode >= 300 && statusCode < 400 ? URL.parse(headers.location ?? "", url) : null;
+function renamedTo(url: string, response: IncomingMessage): string | undefined {
+  const target = redirectOf(url, response);
   const name = /^\/([\w-]+\/[\w.-]+?)(\.git)?\/info\/refs$/.exec(target?.pathname ?? "")?.[1];
   return name && target?.origin === new URL(url).origin ? `${target.origin}/${name}.git` : undefined;
-}
-
-/** The start of an answer, which is all of any honest one here. */
-async function readStart(response: Readable): Promise<string> {
-  let text = "";
-  for await (const chunk of response.setEncoding("utf8")) {
-    text += chunk;
-    if (text.length > ANSWER_CHARS) break;
-  }
-  return text;
 }
 
 function refusal(status: number, { repository: { key, host }, service }: GitCall, hasToken: boolean): string {

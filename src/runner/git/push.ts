@@ -10,6 +10,7 @@ import { followDefault } from "./default.ts";
 import { readHead } from "./head.ts";
 import { describeWithdrawn, findWithdrawn, type Withdrawn } from "./history.ts";
 import { type Hooks, hasHooks, type Outcome, runWithoutHooks } from "./hooks.ts";
+import { pushLfs } from "./lfs.ts";
 import { readRecord } from "./records.ts";
 import { aheadRef, type BranchRefs, localRef, pushedRef, remoteRef, setRefs, shortName } from "./refs.ts";
 import { THROUGH_RELAY } from "./remote.ts";
@@ -119,6 +120,7 @@ export function commitToPush(which: GitRequests["commitToPush"], context: Contex
 
 export function pushDefault({ commit, defaultBranch }: GitRequests["pushDefault"], context: Context, { hooks }: Parts) {
   return hooks.inTurn(context, async (worktree) => {
+    await pushLfs(worktree, commit);
     const outcome = await runWithoutHooks(worktree, pushArguments(worktree, defaultBranch, commit, undefined));
     // Another chat may have made it a moment ago, which serves as well.
     if (!/\[rejected\]|already exists/.test(outcome.output)) checkOutcome(outcome, defaultBranch, commit);
@@ -152,6 +154,7 @@ export async function push(
     if (!isUpToDate) {
       const objection = objectionTo(await readFacts(git, refs, commit, force));
       if (objection) throw new UserError(objection);
+      await pushLfs(worktree, commit);
       const args = pushArguments(worktree, branch, commit, refs.remote);
       // A repeated call must not wait for a slow hook again, over a commit that the remote has already held.
       if (refs.pushed !== commit && (await hasHooks(worktree, ["pre-push"]))) {

@@ -36,7 +36,7 @@ fi`,
   packages: `${AVAILABLE}
 php=php8.4
 available php8.4-cli || php=php
-wanted=(git unzip procps "$php"-{${PHP_PARTS}} composer "$@")
+wanted=(git git-lfs unzip procps "$php"-{${PHP_PARTS}} composer "$@")
 if ! available "\${wanted[@]}"; then
   found=()
   for package in "\${wanted[@]}"; do
@@ -61,7 +61,7 @@ tool() {
   if [[ -n $wanted && $version != "$wanted".* ]]; then echo "other $1 $wanted (it has $version)"; fi
 }
 survey() {
-  tool git; tool node 22; tool php 8.4; tool composer 2; tool pnpm; tool yarn
+  tool git; tool git-lfs; tool node 22; tool php 8.4; tool composer 2; tool pnpm; tool yarn
   if php --version >/dev/null 2>&1; then
     for module in ${PHP_MODULES}; do
       php --ri "$module" >/dev/null 2>&1 || echo "missing PHP's $module"

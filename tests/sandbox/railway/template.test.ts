@@ -26,7 +26,14 @@ test("a fresh sandbox boots from the template, with the operator's packages", as
   const { id } = await backend.create(FRESH);
   expect(fake.sandboxes()[0].input.template.instructions).toEqual(instructions(["jq"], ""));
   const { found, ...lacks } = readSurvey((await fake.run(id, `cat ${TOOLCHAIN_FILE}`)).stdout);
-  expect(found.slice(1)).toEqual(["node 22.22.0", "php 8.4.1", "composer 2.8.8", "pnpm 10.1.0", "yarn 1.22.22"]);
+  expect(found.slice(1)).toEqual([
+    "git-lfs 3.6.1",
+    "node 22.22.0",
+    "php 8.4.1",
+    "composer 2.8.8",
+    "pnpm 10.1.0",
+    "yarn 1.22.22",
+  ]);
   expect(lacks).toEqual({ missing: [], other: [] });
 });
 

@@ -59,7 +59,7 @@ test("the install goes on past a step that fails, logs why, and names what is mi
   await release();
   const { body, fields } = await logOf(channel, id);
   expect(body).toMatch(/Failed to fetch\n== sources failed with code 100.*== node failed/s);
-  expect(fields.notice).toContain("without node 22 (it has 24.1.0), php, composer, pnpm, yarn.");
+  expect(fields.notice).toContain("without node 22 (it has 24.1.0), git-lfs, php, composer, pnpm, yarn.");
 });
 
 test("on an Ubuntu the template has PHP 8.5. That is told once, and when a command is not found", async () => {

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { actionRoutes, addCheckRun, addRun, addStatus, serveLog } from "./actions.ts";
 import { git, readFixture, resolve, writeCommit } from "./git.ts";
 import { addComment, addIssue, addReview, addReviewComment, issueOf, issueRoutes } from "./issues.ts";
+import { addLfsObject, LFS_PATH, serveLfs, serveLfsStorage } from "./lfs.ts";
 import { addPull, pullRoutes } from "./pulls.ts";
 import { serveRest } from "./rest.ts";
 import { GIT_PATH, serveGit } from "./smart-http.ts";
@@ -52,6 +53,8 @@ export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fine
     /** By lower-case name, former names included. */
     repositories: new Map(),
     faults: [],
+    /** The signatures and credentials that the LFS API has handed out. */
+    lfsSecrets: new Map(),
     children: new Set(),
     all: () => [...new Set(hub.repositories.values())],
     nextId: () => ++lastId,
@@ -78,7 +81,9 @@ export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fine
   }
 
   hub.storageUrl = await listen(serveLog);
+  hub.lfsStorageUrl = await listen(serveLfsStorage);
   hub.serverUrl = await listen((call) => {
+    if (LFS_PATH.test(call.url.pathname)) return serveLfs(call);
     const [, fullName, endpoint] = GIT_PATH.exec(call.url.pathname) ?? [];
     if (!endpoint) return serveRest({ ...call, routes });
     const repository = hub.repositories.get(fullName.toLowerCase());
@@ -114,7 +119,7 @@ export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fine
     git(gitDir, ["init", "--bare", "--template=", `--initial-branch=${defaultBranch}`]);
     appendFileSync(join(gitDir, "config"), BARE_CONFIG);
     const parent = forkOf && named(forkOf);
-    const state = { id: hub.nextId(), issues: [], runs: [], checkRuns: [], statuses: [], results: {} };
+    const state = { id: hub.nextId(), issues: [], runs: [], checkRuns: [], statuses: [], results: {}, lfs: new Map() };
     const rules = { mergeMethods: ["merge", "squash", "rebase"], ...settings };
     hub.repositories.set(fullName.toLowerCase(), { fullName, gitDir, defaultBranch, parent, ...state, ...rules });
     if (parent) git(gitDir, ["fetch", "--quiet", parent.gitDir, "refs/heads/*:refs/heads/*"]);
@@ -133,11 +138,19 @@ export async function startGitHub({ token = "ghp_fakeTokenForLoopbackOnly", fine
     serverUrl: hub.serverUrl,
     apiUrl: hub.apiUrl,
     storageUrl: hub.storageUrl,
+    lfsStorageUrl: hub.lfsStorageUrl,
+    lfsSecrets: () => [...hub.lfsSecrets.keys()],
     token,
     requests,
     addRepository,
     commit,
     gitDir: (fullName) => named(fullName).gitDir,
+    /** Stores the bytes in Git LFS, and returns the pointer to commit. */
+    addLfsObject: inRepository(addLfsObject),
+    /** The repository's LFS objects: bytes by oid. */
+    lfsObjects: (fullName) => named(fullName).lfs,
+    /** Changes how the LFS API behaves for the repository. `serveLfs` lists the quirks. */
+    setLfsQuirks: (fullName, lfsQuirks) => Object.assign(named(fullName), { lfsQuirks }),
     // Each of these returns the stored record, which a test may read or change.
     addIssue: inRepository(addIssue),
     addPull: inRepository(addPull),

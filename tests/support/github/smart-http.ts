@@ -3,12 +3,15 @@ import { GIT_ENV, resolve, tryGit } from "./git.ts";
 
 export const GIT_PATH = /^\/([^/]+\/[^/]+?)(?:\.git)?\/(info\/refs|git-upload-pack|git-receive-pack)$/i;
 
+export function isSignedIn(authorization, token) {
+  const [scheme, credentials = ""] = authorization?.split(" ") ?? [];
+  return /^basic$/i.test(scheme) && Buffer.from(credentials, "base64").toString() === `x-access-token:${token}`;
+}
+
 /** Answers one of git's three endpoints, with GitHub's rules of access. */
 export function serveGit({ request, response, url, repository, endpoint, token }) {
   const { authorization } = request.headers;
-  const [scheme, credentials = ""] = authorization?.split(" ") ?? [];
-  const signedIn =
-    /^basic$/i.test(scheme) && Buffer.from(credentials, "base64").toString() === `x-access-token:${token}`;
+  const signedIn = isSignedIn(authorization, token);
   const isPush = (url.searchParams.get("service") ?? endpoint) === "git-receive-pack";
   const refuse = (status, text, headers) => {
     request.resume();

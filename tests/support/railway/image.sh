@@ -7,7 +7,7 @@ absent() { echo "bash: $1: command not found" >&2; return 127; }
 
 offered() {
   case $1 in
-    php-* | "php$PHP"-* | git | unzip | procps | composer | ca-certificates | curl | jq) ;;
+    php-* | "php$PHP"-* | git | git-lfs | unzip | procps | composer | ca-certificates | curl | jq) ;;
     *) echo "E: Unable to locate package $1" >&2; return 100 ;;
   esac
 }
@@ -44,6 +44,7 @@ mise() {
 answer() { if has "$2"; then echo "$3"; else absent "$1"; fi; }
 php() { answer php 'php[0-9.]*-cli' "PHP $PHP.1 (cli)"; }
 composer() { answer composer composer "Composer version 2.8.8"; }
+git-lfs() { answer git-lfs git-lfs "git-lfs/3.6.1 (GitHub; linux amd64; go 1.24.4)"; }
 pnpm() { answer pnpm pnpm@10 10.1.0; }
 yarn() { answer yarn yarn@1 1.22.22; }
 node() { if [[ $1 != --version ]]; then command node "$@"; elif has node@22; then echo v22.22.0; else echo v24.1.0; fi; }
