@@ -5,6 +5,7 @@ import * as v from "valibot";
 import manifest from "../../package.json" with { type: "json" };
 import { type Clock, realClock } from "../clock.ts";
 import type { Config } from "../config/config.ts";
+import { variablesFor } from "../config/repository-env.ts";
 import { hasCode, UserError } from "../errors.ts";
 import { createGitHub } from "../github/api.ts";
 import { currentName } from "../github/names.ts";
@@ -24,6 +25,7 @@ import { sandboxTools } from "../tools/sandboxes.ts";
 import { PATIENCE, type Patience, serveTool } from "../tools/serve.ts";
 import type { Services } from "../tools/services.ts";
 import { type Caller, createWorkspaces } from "../workspace/workspaces.ts";
+import { listUnmasked, secretsRedactor, splitVariables } from "./variables.ts";
 
 export const sandboxSideTools = [...sandboxTools, ...jobTools, ...fileTools, ...repositoryTools];
 
@@ -55,10 +57,15 @@ export async function assemble(config: Config, surroundings: Surroundings) {
   const { railway, backendFor } = await loadBackend(config, path);
   const tokenFile = config.authToken ? undefined : join(dataDir, "token");
   const authToken = config.authToken ?? keptToken(dataDir);
-  const redact = redactor([authToken, config.railway?.token, workspaces.githubToken]);
+  const redactTokens = redactor([authToken, config.railway?.token, workspaces.githubToken]);
+  const redactSecrets = secretsRedactor(workspaces.repositoryEnv);
+  const redact = (text: string) => redactSecrets(redactTokens(text));
   const log = createLog(config.logLevel, (text) => surroundings.writeLog(redact(text)));
+  const unmasked = listUnmasked(workspaces.repositoryEnv);
+  if (unmasked.length > 0) log("warn", "REPOSITORY_ENV values too short or common to be masked", { unmasked });
   const upstream = createUpstream(workspaces.githubToken);
-  const settings = { ...workspaces, secret: authToken };
+  const variables = splitVariables(workspaces.variables, railway !== undefined);
+  const settings = { ...workspaces, variables: variables.atCreation, secret: authToken };
   const relay = createRelay(upstream, settings);
   const environments = new Map<Backend, Environment>();
 
@@ -76,7 +83,12 @@ export async function assemble(config: Config, surroundings: Surroundings) {
       sleeps: railway !== undefined,
       otherSecret: config.railway?.token,
       currentName: (repository) => currentName(repository, config.githubApiUrl, workspaces.githubToken),
-      gitSettings: (repository) => ({ author: workspaces.author, relay: relay.route(repository) }),
+      attachmentFor: (repository) => ({
+        author: workspaces.author,
+        relay: relay.route(repository),
+        variables: variables.atAttach,
+        secrets: variablesFor(workspaces.repositoryEnv, repository),
+      }),
       relay: relay.carry,
     });
     const made = { registry, channels, backend, relay, upstream, settings, billed: railway !== undefined };

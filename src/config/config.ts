@@ -8,6 +8,7 @@ import type { RailwaySettings } from "../sandbox/railway/railway.ts";
 import { type LocalConfig, readLocal } from "./local.ts";
 import { SANDBOX_PREFIX } from "./names.ts";
 import { createReader, type Env, hostnameOf, type Reader, settingsError } from "./reader.ts";
+import { HOLDS_TOKEN, type RepositoryEnv, readRepositoryEnv, VARIABLE_NAME } from "./repository-env.ts";
 
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 const GITHUB = "https://github.com";
@@ -20,6 +21,7 @@ interface WorkspaceConfig extends Omit<RegistrySettings, "secret">, RelaySetting
   githubToken: string | undefined;
   author: { name: string; email: string };
   allowDefaultBranchPush: boolean;
+  repositoryEnv: RepositoryEnv;
 }
 
 export interface Config {
@@ -123,8 +125,8 @@ function readGitHubApi(read: Reader, serverUrl: string): string {
 
 function readWorkspaces(read: Reader): Config["workspaces"] {
   const server = read.url("GITHUB_SERVER_URL") ?? new URL(GITHUB);
-  const patterns = (name: string) =>
-    read.list(name, "owner/name or owner/*", (item) => repositoryPattern(item, server.origin));
+  const patternOf = (item: string) => repositoryPattern(item, server.origin);
+  const patterns = (name: string) => read.list(name, "owner/name or owner/*", patternOf);
   return {
     rules: { serverUrl: server.origin, allowed: patterns("ALLOWED_REPOSITORIES") },
     githubToken: read.secret("GITHUB_TOKEN"),
@@ -134,6 +136,7 @@ function readWorkspaces(read: Reader): Config["workspaces"] {
       email: read.text("GIT_AUTHOR_EMAIL") ?? "railway-sandbox-mcp@noreply.invalid",
     },
     variables: readVariables(read),
+    repositoryEnv: readRepositoryEnv(read, { patternOf, holdsToken: (value) => holdsToken(read, value) }),
     idleMinutes: read.integer("SANDBOX_IDLE_MINUTES", 525_600),
     allowPrivateNetwork: read.flag("ALLOW_PRIVATE_NETWORK"),
     allowDefaultBranchPush: read.flag("ALLOW_DEFAULT_BRANCH_PUSH"),
@@ -152,14 +155,16 @@ function repositoryPattern(item: string, serverUrl: string): string | undefined 
 
 function readVariables(read: Reader): Record<string, string> {
   const variables = read.withPrefix(SANDBOX_PREFIX);
-  const tokens = ["MCP_AUTH_TOKEN", "GITHUB_TOKEN", ...RAILWAY_TOKENS].flatMap((name) => read.text(name) ?? []);
   for (const [name, value] of Object.entries(variables)) {
     const complain = (problem: string) => read.problems.push(`${SANDBOX_PREFIX}${name} ${problem}`);
-    if (!/^[A-Za-z_]\w*$/.test(name)) complain("does not end in a variable's name. Rename it.");
-    // A short token, which only loopback allows, is also part of ordinary words.
-    if (tokens.some((token) => (token.length < 16 ? value === token : value.includes(token)))) {
-      complain("holds one of the server's own tokens, which code in sandboxes must not get. Remove it.");
-    }
+    if (!VARIABLE_NAME.test(name)) complain("does not end in a variable's name. Rename it.");
+    if (holdsToken(read, value)) complain(HOLDS_TOKEN);
   }
   return variables;
+}
+
+function holdsToken(read: Reader, value: string): boolean {
+  const tokens = ["MCP_AUTH_TOKEN", "GITHUB_TOKEN", ...RAILWAY_TOKENS].flatMap((name) => read.text(name) ?? []);
+  // A short token, which only loopback allows, is also part of ordinary words.
+  return tokens.some((token) => (token.length < 16 ? value === token : value.includes(token)));
 }

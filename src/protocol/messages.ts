@@ -11,6 +11,10 @@ export interface Attachment {
   marker?: string | undefined;
   /** For a repository on the GitHub server. `patterns` are what the server lets this sandbox read. */
   relay?: { serverUrl: string; originUrl: string; patterns: string[] } | undefined;
+  /** The operator's variables for every sandbox. Null keeps the value that the sandbox was created with. */
+  variables?: Record<string, string | null> | undefined;
+  /** The variables for the jobs of this sandbox's repository, which must reach no disk and no result. */
+  secrets?: Record<string, string> | undefined;
 }
 
 export interface Requests extends FileRequests, JobRequests, GitRequests, LifecycleRequests {
@@ -39,6 +43,8 @@ export interface Envelope<Name extends Operation = Operation> {
 
 /** The variable in which a sandbox is told, at creation, which repository it is for. */
 export const CLAIM_VARIABLE = "RAILWAY_SANDBOX_MCP_CLAIM";
+/** Lists the operator's variables that a sandbox was created with, so that one which is no longer set can be dropped. */
+export const GIVEN_VARIABLE = "RAILWAY_SANDBOX_MCP_GIVEN";
 
 /** The one call that the runner makes: an HTTP request of git's, whose reply is a `RelayResponse`. */
 export interface RelayRequest {

@@ -35,8 +35,8 @@ interface Parts {
   /** A second secret that signs markers, so that either can change. */
   otherSecret: string | undefined;
   currentName: CurrentName;
-  /** Git's identity and its way to GitHub, in a sandbox that holds this repository or none. */
-  gitSettings(repository: Repository | undefined): Omit<Attachment, "marker">;
+  /** Git's identity, its way to GitHub and the variables, in a sandbox that holds this repository or none. */
+  attachmentFor(repository: Repository | undefined): Omit<Attachment, "marker">;
   relay(id: string, repository: Repository | undefined, packet: Packet): Promise<Packet>;
 }
 
@@ -44,7 +44,7 @@ export type Registry = ReturnType<typeof createRegistry>["registry"];
 
 /** Which sandbox holds which repository, in one backend or Railway environment. All that it remembers is a cache. */
 export function createRegistry(parts: Parts) {
-  const { backend, runner, settings, log, clock, sleeps, currentName, gitSettings, relay } = parts;
+  const { backend, runner, settings, log, clock, sleeps, currentName, attachmentFor, relay } = parts;
   const identities = new Map<string, Identity>();
   const notices = new Map<string, Set<string>>();
   const markers = createMarkers(settings.secret, settings.rules.serverUrl, parts.otherSecret);
@@ -53,7 +53,7 @@ export function createRegistry(parts: Parts) {
   function attachment(id: string): Attachment {
     const assignment = assignmentOf(id);
     const marker = assignment?.marked ? markers.marker(assignment.repository, id, assignment.options) : undefined;
-    return { ...gitSettings(assignment?.repository), marker };
+    return { ...attachmentFor(assignment?.repository), marker };
   }
 
   function caretaker(id: string, ask: Ask): Caretaker | undefined {

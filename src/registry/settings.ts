@@ -4,7 +4,7 @@ export interface RegistrySettings {
   /** Signs markers and claims. */
   secret: string;
   rules: RepositoryRules;
-  /** The operator's variables for every sandbox. */
+  /** The operator's variables that a sandbox must be created with. */
   variables: Record<string, string>;
   idleMinutes: number | undefined;
   allowPrivateNetwork: boolean;

@@ -3,9 +3,10 @@ import { hasCode } from "../errors.ts";
 import type { Attachment } from "../protocol/messages.ts";
 import { configureGit } from "./relay/gitconfig.ts";
 import { type AskServer, listenForGit } from "./relay/listener.ts";
+import { holdSecrets } from "./secrets/held.ts";
 import { MARKER, replaceFile } from "./state.ts";
 
-/** Keeps the server's files in place: the marker, git's identity and git's way to the relay. */
+/** Takes the repository's secrets, and keeps the server's files in place: the marker, git's identity and git's way to the relay. */
 export function createAttachment(askServer: AskServer) {
   let listening: ReturnType<typeof listenForGit> | undefined;
   let write: (() => void) | undefined;
@@ -24,6 +25,7 @@ export function createAttachment(askServer: AskServer) {
 
   async function attach(attachment: Attachment): Promise<null> {
     const { relay, marker } = attachment;
+    holdSecrets(attachment.secrets ?? {});
     if (relay) listening ??= listenForGit(askServer);
     const announce = await listening;
     canRelay = relay !== undefined;

@@ -4,6 +4,7 @@ import { UserError } from "../../errors.ts";
 import type { GitRequests } from "../../protocol/git.ts";
 import { BODY_CHARS, clip, type Report } from "../../report.ts";
 import type { Context } from "../handlers.ts";
+import { describeCommittedSecrets, refuseSecretFiles, refuseSecretMessage } from "../secrets/commits.ts";
 import type { Undo } from "../undo/undo.ts";
 import { requireBranch } from "./branch.ts";
 import { refuseConflicts } from "./conflicts.ts";
@@ -66,12 +67,14 @@ async function stage(worktree: Worktree, typed: string[]): Promise<Staged> {
   const named = await checkPaths(worktree, typed);
   const whole = await refreshStatus(git);
   await refuseConflicts(git, whole.unmerged, whole.changed);
+  await refuseSecretFiles(git, whole.unmerged);
   await updateIndex(git, ["--add", "--remove"], whole.unmerged);
   const status: Status = named.length > 0 ? await readStatus(git, named) : whole;
   const unnamed = status.movedSubmodules.filter((path) => !named.map(toRaw).includes(path));
   const leftBehind = await findLeftBehind(git, unnamed);
   const present = status.present.filter((path) => !leftBehind.includes(path));
   await refuseRawLfs(git, [...present, ...status.untracked]);
+  await refuseSecretFiles(git, [...(operation ? whole.present : present), ...status.untracked]);
   await updateIndex(git, ["--force-remove"], status.absent);
   await updateIndex(git, ["--add", "--replace"], [...present, ...status.untracked]);
 
@@ -127,6 +130,18 @@ async function describeCommit({ git }: Worktree, notes: string[], step: number |
   return { fields: { commit: status.head, step }, body: clip(lines.filter(Boolean).join("\n"), BODY_CHARS) };
 }
 
+/** A hook can stage files and change the message, after they were checked. */
+async function takeBackSecrets({ git, gitDir }: Worktree, before: string | undefined): Promise<void> {
+  const found = await describeCommittedSecrets(git, ["--first-parent", before ? `${before}..HEAD` : "HEAD"]);
+  if (!found) return;
+  const merged = await commitOf(git, "HEAD^2");
+  await git.text(before ? ["reset", "--soft", before] : ["update-ref", "-d", "HEAD"]);
+  if (merged) writeFileSync(`${gitDir}/MERGE_HEAD`, `${merged}\n`);
+  throw new UserError(
+    `The commit was taken back, since a hook put a secret in it: ${found}. Mend that, then commit again.`,
+  );
+}
+
 function nothingToCommit({ paths, notes }: Staged): UserError {
   const reason =
     paths.length > 0
@@ -141,6 +156,7 @@ export function commit(
   parts: Parts,
 ): Promise<Report> {
   const { hooks, worktrees, undo } = parts;
+  refuseSecretMessage(message);
   return hooks.inTurn(context, async (worktree) => {
     const { git, gitDir, branch } = worktree;
     requireBranch(readHead(gitDir), branch);
@@ -172,7 +188,10 @@ export function commit(
     undo.snapshotSoon(worktree);
     // A hook that comes after the commit can be stopped too.
     const head = ok ? undefined : await commitOf(git, "HEAD");
-    if (ok || (staged.head && head !== staged.head)) return describeCommit(worktree, staged.notes, step);
+    if (ok || (staged.head && head !== staged.head)) {
+      if (withHooks) await takeBackSecrets(worktree, staged.head);
+      return describeCommit(worktree, staged.notes, step);
+    }
     throw gitFailure(
       "Nothing was committed: git or one of the repository's hooks refused, as shown below. Fix that, then commit again.",
       output,

@@ -6,6 +6,9 @@ import { hasCode, UserError } from "../../errors.ts";
 import type { JobRequests } from "../../protocol/jobs.ts";
 import { shellWord } from "../../shell.ts";
 import type { Environment } from "../environment.ts";
+import { formsIn } from "../secrets/held.ts";
+import { secretsForJob } from "../secrets/job.ts";
+import { maskText } from "../secrets/shown.ts";
 import { CHANGED, isDiskFull } from "../state.ts";
 import { type Job, jobAt, LOG_BYTES, type Origin, removeJob, stateOf } from "./store.ts";
 import wrapper from "./wrapper.sh";
@@ -28,6 +31,13 @@ function spawnWrapper(job: Job, cwd: string, env: Environment, stdio: (number | 
   });
 }
 
+/** Input that quotes a secret stays in memory. */
+function keepInput(job: Job, input: Buffer): void {
+  const file = `${job.dir}/stdin`;
+  if (formsIn(input).length > 0) symlinkSync(`/dev/shm/sandbox-input-${job.id}`, file);
+  writeFileSync(file, input);
+}
+
 export async function startJob(
   request: JobRequests["exec"],
   origin: Origin,
@@ -35,7 +45,7 @@ export async function startJob(
 ): Promise<{ job: Job; child: ChildProcess }> {
   const { jobId, command, stdin, service = false, interactive = false } = request;
   const { cwd } = origin;
-  const record = { ...origin, command: command.slice(0, 200), service, interactive, startedAt: Date.now() };
+  const record = { ...origin, command: maskText(command).slice(0, 200), service, interactive, startedAt: Date.now() };
   const job = jobAt(jobId, record);
   const opened: number[] = [];
   const open = (name: string, flags: string) => {
@@ -45,6 +55,7 @@ export async function startJob(
   };
   // The login profile resets PATH, and the caller's variables must not upset the wrapper.
   const exports = Object.entries(request.env ?? {}).map(([name, value]) => `export ${shellWord(`${name}=${value}`)}; `);
+  const secrets = secretsForJob();
   try {
     // On a full disk the job is kept in memory, so that the command which makes room can still run.
     const inMemory = isDiskFull();
@@ -52,13 +63,14 @@ export async function startJob(
     mkdirSync(dir, { recursive: true });
     if (inMemory) symlinkSync(dir, job.dir);
     writeFileSync(`${job.dir}/state`, "\n");
-    if (stdin) writeFileSync(`${job.dir}/stdin`, stdin);
+    if (stdin) keepInput(job, Buffer.from(stdin));
     writeFileSync(`${job.dir}/job.json`, `${JSON.stringify(record)}\n`);
     if (interactive) execFileSync("mkfifo", [`${job.dir}/input`]);
     const holder = interactive ? [open("input", "r+")] : [];
     const input = interactive ? open("input", "r") : stdin ? open("stdin", "r") : "ignore";
     const settings = {
-      JOB_COMMAND: exports.join("") + command,
+      ...secrets.variables,
+      JOB_COMMAND: [...secrets.exports, ...exports, command].join(""),
       JOB_CWD: cwd,
       JOB_LIMIT: String(request.timeoutSeconds ?? (service ? "" : DEFAULT_TIMEOUT_SECONDS)),
       JOB_LOG_KIB: String((inMemory ? MEMORY_LOG_BYTES : LOG_BYTES) / 1024),

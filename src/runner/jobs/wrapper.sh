@@ -35,8 +35,12 @@ echo $$ 1<>"$dir/state"
 
 # Output goes through a pipe, because `>/dev/stderr` would truncate a file. Descriptor 6 ends when the copier does.
 exec 4>&1
-coproc { ulimit -c 0 -f "$log_kib" && exec cat 7>&1 >&4 3>&-; }
+# With secrets, a program that masks them copies instead. It has one thread, so it sleeps only when it waits for more.
+copy=(cat)
+[[ $JOB_MASKER ]] && copy=(env -u NODE_OPTIONS "$JOB_MASKER_NODE" --single-threaded -e 'eval(process.env.JOB_MASKER)')
+coproc { ulimit -c 0 -f "$log_kib" && exec "${copy[@]}" 7>&1 >&4 3>&-; }
 copier=$COPROC_PID
+unset "${!JOB_MASK@}"
 exec 5>&"${COPROC[1]}" 6<&"${COPROC[0]}" 4>&-
 eval "exec ${COPROC[1]}>&- ${COPROC[0]}<&-"
 
@@ -70,7 +74,10 @@ for ((tries = 0; tries < 100; tries++)); do
     wait "$copier" || { reason=${reason:-logFailed} && end_tree; }
     break
   fi
-  [[ $(<"/proc/$copier/stat") == *'(cat) S '* ]] && break
+  stat=$(<"/proc/$copier/stat")
+  [[ $stat == *'(cat) S '* ]] && break
+  # The time that it takes to start does not count.
+  [[ $stat == *'(cat) '* ]] || tries=0
 done
 
 : >"$changed"

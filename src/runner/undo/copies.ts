@@ -1,10 +1,18 @@
 // A step that knows its paths keeps a copy of each, and needs no snapshot.
-import { constants, copyFileSync, readlinkSync, rmSync, writeFileSync } from "node:fs";
+import { constants, copyFileSync, readFileSync, readlinkSync, rmSync, writeFileSync } from "node:fs";
 import { createLookup, onDisk, type RawPath } from "../git/paths.ts";
+import { heldSecrets } from "../secrets/held.ts";
+import { conceal } from "../secrets/stored.ts";
 import { FILE_BYTES } from "./choose.ts";
 import { type Copy, copyFile } from "./store.ts";
 
 export const isLink = (mode: number) => (mode & constants.S_IFMT) === constants.S_IFLNK;
+
+function copyWithoutSecrets(from: Buffer, to: string): void {
+  const bytes = heldSecrets().forms.length > 0 && readFileSync(from);
+  if (bytes) writeFileSync(to, conceal(bytes) ?? bytes);
+  else copyFileSync(from, to, constants.COPYFILE_FICLONE);
+}
 
 /** A symlink is kept as a file that holds its target, as git keeps it. */
 export function keepCopies(
@@ -22,7 +30,7 @@ export function keepCopies(
     const [from, to] = [onDisk(folder, path), copyFile(store, step, index)];
     // A step that was cut short may have left a read-only one.
     if (!(stats.mode & 0o200)) rmSync(to, { force: true });
-    if (stats.isFile()) copyFileSync(from, to, constants.COPYFILE_FICLONE);
+    if (stats.isFile()) copyWithoutSecrets(from, to);
     else writeFileSync(to, readlinkSync(from, "buffer"));
     bytes += stats.size;
     return { path, mode: stats.mode };

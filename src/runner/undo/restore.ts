@@ -8,6 +8,7 @@ import { compareTrees, NO_FILE } from "../git/status.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { readFacts, storeGit } from "./objects.ts";
 import { type Plan, planUndo, type Route } from "./plan.ts";
+import { fillInSecrets } from "./secrets.ts";
 import { copyFile, type Snapshot, storeOf } from "./store.ts";
 
 export interface Prepared {
@@ -21,6 +22,8 @@ export interface Restored {
   deleted: RawPath[];
   /** What is where a file should go, and could not be brought back if it were removed. */
   inTheWay: RawPath[];
+  /** The secrets that the files held, and that are no longer set. */
+  missingSecrets: string[];
 }
 
 async function withIds(git: Git, store: string, route: Route) {
@@ -68,10 +71,14 @@ export async function carryOut(worktree: Worktree, plan: Plan, spared: RawPath[]
     await git.text(["checkout-index", "--all", "--force"]);
     rmSync(index);
   }
+  const missingSecrets = fillInSecrets(
+    folder,
+    writes.map(({ path }) => path),
+  );
 
   const lookup = createLookup(folder);
   const permissions = plan.permissions.filter(([path]) => !obstacles.get(path)?.length && lookup(path)?.isFile());
   for (const [path, mode] of permissions) chmodSync(onDisk(folder, path), mode);
   const written = [...new Set([...writes.map(({ path }) => path), ...permissions.map(([path]) => path)])];
-  return { written, deleted, inTheWay: [...new Set([...[...obstacles.values()].flat(), ...spared])] };
+  return { written, deleted, missingSecrets, inTheWay: [...new Set([...[...obstacles.values()].flat(), ...spared])] };
 }

@@ -72,7 +72,7 @@ function describeHead(before: Snapshot, now: Snapshot): string | undefined {
 
 export function showRestored(
   plan: Plan,
-  { written, deleted, inTheWay }: Restored,
+  { written, deleted, inTheWay, missingSecrets }: Restored,
   before: Snapshot,
   now: Snapshot,
 ): string[] {
@@ -85,6 +85,8 @@ export function showRestored(
       `In the way, and left as they are, since undo could not bring them back: ${listPaths(inTheWay)}. Move them, then undo again.`,
     plan.newRepositories.length > 0 &&
       `Left in place, as repositories that have come since: ${listPaths(plan.newRepositories)}.`,
+    missingSecrets.length > 0 &&
+      `Undo stores no secrets, and these are no longer set, so the files have a mask in their place: ${missingSecrets.join(", ")}.`,
     describeHead(before, now),
   ].flatMap((line) => line || []);
 }

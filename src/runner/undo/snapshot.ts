@@ -10,6 +10,7 @@ import { freeBytes } from "../state.ts";
 import { chooseExtras, FILE_BYTES } from "./choose.ts";
 import { createLister, type Listing } from "./listing.ts";
 import { ensureStore, type Facts, linkPacks, readFacts, saveFacts, storeGit } from "./objects.ts";
+import { addWithoutSecrets } from "./secrets.ts";
 import { type Snapshot, stampOf, storeOf } from "./store.ts";
 
 const REMEMBERED = 8;
@@ -85,7 +86,8 @@ export function createSnapshots() {
     if (removed.length > 0)
       await git.text(["update-index", "-z", "--force-remove", "--stdin"], { input: nulEnded(removed) });
     const update = ["update-index", "-z", "--add", "--remove", "--replace", "--verbose", "--stdin"];
-    const report = added.length > 0 ? await git.text(update, { input: nulEnded(added) }) : "";
+    const add = async (paths: RawPath[]) => (paths.length > 0 ? git.text(update, { input: nulEnded(paths) }) : "");
+    const report = await addWithoutSecrets(git, store, added, add);
     const isSame = basis && added.length + removed.length === 0;
     const tree = isSame ? basis.snapshot.tree : await git.text(["write-tree"]);
 

@@ -8,6 +8,7 @@ import { isWithin, listPaths, type RawPath, toRaw } from "../git/paths.ts";
 import { leaveNotice } from "../git/records.ts";
 import type { Worktree } from "../git/worktree.ts";
 import type { Locks } from "../lock.ts";
+import { maskText } from "../secrets/shown.ts";
 import { freeBytes } from "../state.ts";
 import { keepCopies } from "./copies.ts";
 import { createKeeper } from "./keeper.ts";
@@ -38,7 +39,7 @@ export function createUndo(locks: Locks) {
     const step = {
       number,
       at: Date.now(),
-      what: headOf(what.replace(/\s+/g, " ").trim(), WHAT_CHARS),
+      what: headOf(maskText(what).replace(/\s+/g, " ").trim(), WHAT_CHARS),
       snapshot,
       copies,
     };
@@ -54,7 +55,7 @@ export function createUndo(locks: Locks) {
       record(worktree, what);
       leaveNotice(
         worktree.branch,
-        `This call cannot be undone: its files were not saved (${messageOf(error).replace(/\s+/g, " ").slice(0, 300)}).`,
+        `This call cannot be undone: its files were not saved (${maskText(messageOf(error)).replace(/\s+/g, " ").slice(0, 300)}).`,
       );
     } catch (failure) {
       if (!hasCode(failure, "ENOSPC") && !hasCode(failure, "EDQUOT")) throw failure;

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
+import { GIVEN_VARIABLE } from "../../protocol/messages.ts";
 import { confinement, systemFolders } from "./bubblewrap.ts";
 import { SYSTEM_PATH } from "./host.ts";
 import { RESOLVER } from "./policy.ts";
@@ -39,6 +40,12 @@ export function ownEtc({ network }: SandboxRecord): Record<string, string> {
   };
 }
 
+/** A record of 0.1.0 holds the operator's variables as they were then. No command could run without the other two. */
+function listGiven({ variables }: SandboxRecord): Record<string, string> {
+  const names = Object.keys(variables).filter((name) => !/^(RAILWAY_SANDBOX_MCP_.*|PATH|HOME)$/.test(name));
+  return names.length > 0 ? { [GIVEN_VARIABLE]: names.join(" ") } : {};
+}
+
 /** Bubblewrap's options for a sandbox, and the pairs of paths that its init links. */
 export function describeView(folder: string, record: SandboxRecord, host: Secrets & { path: string }) {
   const { personal, settings, secret } = findSecrets(host);
@@ -69,6 +76,7 @@ export function describeView(folder: string, record: SandboxRecord, host: Secret
     // Unlike git and curl, Node would not trust the authorities that the host has added, such as a company's.
     ...Object.fromEntries(CA_BUNDLES.filter(existsSync).map((path) => ["NODE_EXTRA_CA_CERTS", path])),
     ...record.variables,
+    ...listGiven(record),
   };
   const options = [
     ...confinement(),
