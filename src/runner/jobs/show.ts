@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { type Report, showDuration } from "../../report.ts";
 import { readOutput } from "./output.ts";
+import { postgresAdvice } from "./postgres.ts";
 import { type Job, type JobState, LOG_BYTES, logSize, stateOf } from "./store.ts";
 
 const shownStatus = ({ status }: JobState) => (status === "logFailed" ? "stopped" : status);
@@ -19,6 +20,7 @@ export function showJob(job: Job, cursor = 0): Report {
       cursor: output.cursor,
       log: output.cut ? job.log : undefined,
       note: explain(job, state),
+      postgres: state.status === "exited" ? postgresAdvice(job.command, output.text) : undefined,
     },
     body: output.text || (cursor > 0 ? "(no new output)" : "(no output)"),
   };
