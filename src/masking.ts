@@ -4,6 +4,7 @@
 export const LEAST_SECRET_CHARS = 8;
 /** Settings that are long enough, and no secret. */
 const COMMON_VALUES = /^(development|production|localhost|127\.0\.0\.1|postgres(ql)?|password|database|disabled)$/i;
+const LOOPBACK_URL = /^[\w+]+:\/\/((postgres|root)@)?(localhost|127\.0\.0\.1)(:\d+)?(\/[\w-]*)?$/;
 const PEM_ARMOUR = /^-----.*-----$/;
 
 /** One way in which a secret, or a part of it that is a secret by itself, is written. */
@@ -19,7 +20,8 @@ export interface Form {
 }
 
 export const maskOf = (name: string) => `[secret:${name}]`;
-export const isMaskable = (value: string) => value.length >= LEAST_SECRET_CHARS && !COMMON_VALUES.test(value);
+export const isMaskable = (value: string) =>
+  value.length >= LEAST_SECRET_CHARS && !COMMON_VALUES.test(value) && !LOOPBACK_URL.test(value);
 
 export function formsOf(secrets: [name: string, value: string][]): Form[] {
   return secrets.flatMap(([name, value]) => (isMaskable(value.trim()) ? formsOfOne(name, value.trim()) : []));

@@ -5,10 +5,19 @@ import { seeded } from "./support/random.ts";
 const KEY = "sk_test_Qw8Zr2Lm9Xv4";
 const forms = formsOf([["KEY", KEY]]);
 
-test.each(["", "1", "true", "hunter2", "production", "Development", "localhost", "127.0.0.1", "postgres"])(
-  "%j is not treated as a secret",
-  (value) => expect(formsOf([["A", value]])).toEqual([]),
-);
+test.each([
+  "",
+  "1",
+  "true",
+  "hunter2",
+  "production",
+  "Development",
+  "localhost",
+  "127.0.0.1",
+  "postgres",
+  "http://localhost:8000",
+  "postgres://postgres@127.0.0.1:5432/shop_test",
+])("%j is not treated as a secret", (value) => expect(formsOf([["A", value]])).toEqual([]));
 
 test("a secret is found as JSON and a URL spell it, and so are a URL's password and each line of a key", () => {
   const pem = "-----BEGIN KEY-----\nQUJDREVGR0hJSktM\r\nTU5PUFFSU1RVVldY\n-----END KEY-----\n";

@@ -2,11 +2,13 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { assemble } from "../../src/commands/assemble.ts";
 import { splitVariables } from "../../src/commands/variables.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { variablesFor } from "../../src/config/repository-env.ts";
 import { loadSettings } from "../../src/config/settings.ts";
 import { withOperatorVariables } from "../../src/runner/environment.ts";
+import { describeView } from "../../src/sandbox/local/view.ts";
 
 const read = (REPOSITORY_ENV, more) => parseConfig({ REPOSITORY_ENV, ...more }).workspaces.repositoryEnv;
 
@@ -78,4 +80,23 @@ test("a reference is given at creation, keeps the value that Railway made of it,
   const own = { ...atCreation, DB: "expanded", HOME: "/root" };
   expect(withOperatorVariables(own, atAttach)).toEqual({ DB: "expanded", CI: "1", HOME: "/root" });
   expect(withOperatorVariables(own, {})).toEqual({ HOME: "/root" });
+});
+
+test("a local sandbox of 0.1.0 names the variables in its record, so that they can be removed", () => {
+  const record = { network: "ISOLATED", variables: { A: "1", B: "2", RAILWAY_SANDBOX_MCP_CLAIM: "c" } };
+  const { options } = describeView("/nowhere", record, { path: process.env.PATH, dataDir: "/nowhere" });
+  expect(options[options.indexOf("RAILWAY_SANDBOX_MCP_GIVEN") + 1]).toBe("A B");
+});
+
+test("the server's log masks the secrets of every repository", async () => {
+  const written = Promise.withResolvers();
+  const config = parseConfig({
+    MCP_AUTH_TOKEN: "a".repeat(32),
+    RAILWAY_TOKEN: "the-railway-token-0123",
+    RAILWAY_GRAPHQL_ENDPOINT: "http://127.0.0.1:1",
+    REPOSITORY_ENV: JSON.stringify({ "acme/shop": { A: 'hush"value' }, "me/*": { B: "hush-again" } }),
+  });
+  const { log } = await assemble(config, { runner: "", path: "", writeLog: written.resolve });
+  log("error", "failed", { error: 'with hush"value and hush-again' });
+  expect(JSON.parse(await written.promise).error).toBe("with [secret:A] and [secret:B]");
 });

@@ -113,6 +113,20 @@ describe.each(BACKENDS)("secrets on %s", (backend) => {
     expect(chat.leaks()).toEqual([]);
   });
 
+  test("an interactive job shows its prompt, takes input, and can be stopped", async () => {
+    const chat = await prepare();
+    const { jobId } = await chat.exec('printf "Show keys"; read; echo "$KEY"; sleep 100', {
+      interactive: true,
+      waitSeconds: 0,
+    });
+    const shows = (text) =>
+      until(async () => (await chat.call("sandbox_job_output", { jobId, waitSeconds: 0 })).body === text);
+    await shows("Show keys");
+    await chat.call("sandbox_job_control", { jobId, input: "y\n" });
+    await shows(`Show keys${MASK}\n`);
+    expect((await chat.call("sandbox_job_control", { jobId, stop: true })).status).toBe("stopped");
+  });
+
   test("reads, searches, diffs and errors are masked, also at their limits", async () => {
     const chat = await prepare();
     await chat.sh(`printf 'K=%s\\n%s\\n' "$KEY" "$PEM" >a.txt; touch "$KEY.txt"
