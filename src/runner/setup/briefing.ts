@@ -26,11 +26,15 @@ const SCRIPTS = ["test", "lint", "dev", "check", "typecheck", "build", "format",
 
 function scriptsIn(path: string, text: string): string[] {
   const targets = () => [...text.matchAll(/^([\w-]+):(?!=)/gm)].map(([, name = ""]) => [name, ""] as const);
-  const all = nameOf(path) === "Makefile" ? targets() : Object.entries(parseManifest(text).scripts);
+  const all = nameOf(path) === "Makefile" ? targets() : parseManifest(text).scripts;
   const named = SCRIPTS.flatMap((script) => all.filter(([name]) => name === script));
   const variants = all.filter(([name]) => /^(test|lint|dev)[:-]/.test(name));
   return [...named, ...variants].map(([name, command]) => {
-    const line = [command].flat().join(" && ").replace(/\s+/g, " ");
+    const line = [command]
+      .flat()
+      .filter((part) => typeof part === "string")
+      .join(" && ")
+      .replace(/\s+/g, " ");
     return line ? `${name}: ${line.length > COMMAND_CHARS ? `${headOf(line, COMMAND_CHARS)}…` : line}` : name;
   });
 }

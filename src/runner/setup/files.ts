@@ -1,5 +1,4 @@
 // A repository's files as the plan sees them: text by path, with no disk behind it.
-import * as v from "valibot";
 
 export type Files = ReadonlyMap<string, string>;
 
@@ -13,20 +12,25 @@ export const depthOf = (path: string) => path.split("/").length - 1;
 /** Without what editors on Windows add. */
 export const plain = (text: string) => text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
 
-const Table = v.fallback(v.record(v.string(), v.unknown()), {});
+const fieldsOf = (value: unknown): [string, unknown][] => (value instanceof Object ? Object.entries(value) : []);
 
-const Manifest = v.object({
-  packageManager: v.fallback(v.string(), ""),
-  workspaces: v.optional(v.unknown()),
-  scripts: Table,
-  dependencies: Table,
-  devDependencies: Table,
-  require: Table,
-  "require-dev": Table,
-});
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(plain(text));
+  } catch {
+    return undefined;
+  }
+}
 
 /** Reads package.json or composer.json. A broken one says nothing here, and its package manager will say why. */
-export function parseManifest(text = "{}"): v.InferOutput<typeof Manifest> {
-  const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), Manifest), plain(text));
-  return parsed.success ? parsed.output : v.parse(Manifest, {});
+export function parseManifest(text = "{}") {
+  const fields = new Map(fieldsOf(parseJson(text)));
+  const packageManager = fields.get("packageManager");
+  const lists = ["dependencies", "devDependencies", "require", "require-dev"];
+  return {
+    packageManager: typeof packageManager === "string" ? packageManager : "",
+    isWorkspace: fields.has("workspaces"),
+    scripts: fieldsOf(fields.get("scripts")),
+    dependencies: lists.flatMap((list) => fieldsOf(fields.get(list))),
+  };
 }

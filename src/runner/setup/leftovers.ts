@@ -5,15 +5,15 @@ import { isRegenerated } from "../git/ignored.ts";
 import { filesUnder, listPaths, nulEnded, onDisk, type RawPath, toRaw } from "../git/paths.ts";
 import { readStatus, type Status } from "../git/status.ts";
 import type { Worktree } from "../git/worktree.ts";
-import { findJob, type Job, jobIds } from "../jobs/store.ts";
-import { jobsIn } from "../jobs/whereabouts.ts";
+import { findJob, jobIds } from "../jobs/store.ts";
+import { mayBeWritten } from "../jobs/whereabouts.ts";
 import { createStepLog, storeOf } from "../undo/store.ts";
 import type { Undo } from "../undo/undo.ts";
 import type { Before, Run } from "./record.ts";
 
 const INSTALLED = /^(|.*?\/)(node_modules|vendor|\.venv)\//;
 
-export async function readBefore(worktree: Worktree, running: Job[]): Promise<Before> {
+export async function readBefore(worktree: Worktree): Promise<Before> {
   const at = Date.now();
   const { changed, unmerged, untracked, ignored } = await readStatus(worktree.git);
   const isUntouched = untouchedCopies(worktree);
@@ -23,7 +23,7 @@ export async function readBefore(worktree: Worktree, running: Job[]): Promise<Be
     branch: worktree.branch,
     work: [...changed, ...unmerged, ...untracked, ...ignoredWork],
     ignored,
-    shared: jobsIn(worktree.path, running).length > 0,
+    shared: mayBeWritten(worktree.path, worktree.branch),
   };
 }
 

@@ -96,13 +96,13 @@ function lockedIn(files: Files, folder: string): Project[] {
 function unlockedAtTop(files: Files): Project[] {
   const node = parseManifest(files.get("package.json"));
   const php = parseManifest(files.get("composer.json"));
-  const packages = Object.entries({ ...php.require, ...php["require-dev"] }).filter(([name]) => name.includes("/"));
+  const packages = php.dependencies.filter(([name]) => name.includes("/"));
   const kinds = [
     {
       name: namedManager(files, "") || "npm",
       source: "package.json",
       output: "node_modules/",
-      wanted: Object.entries({ ...node.dependencies, ...node.devDependencies }),
+      wanted: node.dependencies,
     },
     { name: "composer", source: "composer.json", output: "vendor/", wanted: packages },
   ];
@@ -118,7 +118,7 @@ function isCovered(files: Files, { folder, output }: Project, all: Project[]): b
   if (output === "vendor/") return files.has(`${folder}vendor/autoload.php`);
   const around = all.filter((it) => it.output === output && it.folder !== folder && folder.startsWith(it.folder));
   const isWorkspace = (it: Project) =>
-    parseManifest(files.get(`${it.folder}package.json`)).workspaces !== undefined ||
+    parseManifest(files.get(`${it.folder}package.json`)).isWorkspace ||
     /^packages:/m.test(files.get(`${it.folder}pnpm-workspace.yaml`) ?? "");
   return output === "node_modules/" && around.some(isWorkspace);
 }

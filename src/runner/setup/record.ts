@@ -18,7 +18,7 @@ export interface Before {
   /** Paths that were changed or untracked, and ignored ones that held work. */
   work: RawPath[];
   ignored: RawPath[];
-  /** Whether another job was running there. */
+  /** Whether another process could write there. */
   shared: boolean;
 }
 

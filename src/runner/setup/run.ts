@@ -42,7 +42,7 @@ function scriptOf(tasks: Task[], results: string): string {
 export async function startRun(worktree: Worktree, tasks: Task[], jobs: Jobs, onEnd: () => void): Promise<void> {
   const { gitDir, path, branch } = worktree;
   const script = `${gitDir}/sandbox-setup.sh`;
-  const before = await readBefore(worktree, jobs.running());
+  const before = await readBefore(worktree);
   const jobId = newJobId();
   // What another package manager once put in the same folder is about to go.
   const replaced = tasks.flatMap(({ kind, outputs }) => (kind === "install" ? outputs : []));

@@ -92,6 +92,14 @@ test("what set-up does to tracked files is put back, and what it leaves is not w
   await repository.destroy();
 });
 
+test("while another process may be writing, changed files are named and left as they are", async () => {
+  const chat = await withScript("true").prepare();
+  await chat.sh("(until [[ -e /tmp/go ]]; do sleep 0.05; done; echo mine >a.txt; touch /tmp/done) &");
+  await chat.write({ ".sandbox/setup.sh": "touch /tmp/go; until [[ -e /tmp/done ]]; do sleep 0.05; done" });
+  const result = await chat.exec("cat a.txt");
+  expect(result).toMatchObject({ body: "mine\n", notice: expect.stringContaining("another job changed a.txt") });
+});
+
 test("undoing the first command keeps what set-up made", async () => {
   const chat = await withScript("sleep 1; echo KEY=1 >.env").prepare();
   await chat.undo((await chat.exec("rm .env")).step);
