@@ -27,7 +27,7 @@ interface Parts {
   jobs: Jobs;
   worktrees: Worktrees;
   undo: Undo;
-  setup: Pick<Setup, "wait">;
+  setup: Pick<Setup, "wait" | "warnIfDue">;
   /** Puts the server's files back, which the last command may have removed. */
   beforeCommand(): void;
 }
@@ -88,11 +88,12 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
         return withStep(report, step);
       });
 
-  async function start(request: JobRequests["exec"], context: Context): Promise<void> {
+  /** Resolves to the handle's worktree, if it started the job there. */
+  async function start(request: JobRequests["exec"], context: Context): Promise<Worktree | undefined> {
     const patience = request.service || request.interactive ? SETUP_WAIT_SECONDS : request.waitSeconds;
     if (hasHandle(context)) await parts.setup.wait(context, patience * 1000);
     return change(context, request.cwd ?? ".", async (home, worktree) => {
-      if (findJob(request.jobId)) return;
+      if (findJob(request.jobId)) return undefined;
       const cwd = resolvePath(request.cwd ?? ".", home);
       if (worktree) checkOwnPaths(worktree, [cwd]);
       jobs.checkStart(cwd);
@@ -105,6 +106,7 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
         () => worktree && undo.snapshotSoon(worktree),
       );
       if (reachesOut) allStores().forEach(touchStale);
+      return hasHandle(context) ? worktree : undefined;
     });
   }
 
@@ -117,8 +119,11 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
     applyPatch: changing<"applyPatch">("patch", applyPatch),
 
     async exec(request, context) {
-      if (!findJob(request.jobId)) await start(request, context);
-      return jobs.output(request, context);
+      const worktree = findJob(request.jobId) ? undefined : await start(request, context);
+      const report = await jobs.output(request, context);
+      // The command has run, so its result must get through whatever state it left the worktree in.
+      if (worktree && report.fields.status === "exited") await parts.setup.warnIfDue(worktree).catch(() => {});
+      return report;
     },
     jobOutput: jobs.output,
     listJobs: (_request, { place }) => jobs.list(place?.branch),

@@ -198,6 +198,17 @@ export function createSetup(parts: Parts) {
       return starting.catch((error) => ({ status: "failed", notes: [explain(error)] }));
     },
 
+    /** For a command that has ended. One like `git pull && npm test` has itself met the old dependencies. */
+    async warnIfDue(worktree: Worktree): Promise<void> {
+      const { branch, gitDir, path } = worktree;
+      const record = readSetup(gitDir);
+      if (record.skippedBy === branch || record.run) return;
+      const due = dueIn(await planOf(worktree), record, path, "changed");
+      const stale = due.filter((task) => !isInstalledByHand(path, task, record.entries[task.title]));
+      if (stale.length === 0) return;
+      leaveNotice(branch, `Set-up is now due, so this command may have met stale dependencies: ${titlesOf(stale)}.`);
+    },
+
     /** Resolves once the handle's worktree is set up, or cannot be. After `ms` it fails with the code `pending`. */
     async wait(context: Context, ms = Number.POSITIVE_INFINITY): Promise<void> {
       const until = Date.now() + ms;

@@ -114,7 +114,8 @@ test("it runs again when a merge or a pull by hand moves its inputs, and not for
   expect((await repository.prepare("fix", { mergeBase: true })).setup).toBe("running");
   expect(await chat.sh("cat got.db")).toBe("2");
   repository.publish("main", { ".sandbox/wanted": "3" });
-  await chat.sh("git pull -q --no-rebase origin main");
+  const pulled = await chat.exec("git pull -q --no-rebase origin main; cat got.db");
+  expect(pulled).toMatchObject({ body: "2", notice: expect.stringContaining("may have met stale dependencies") });
   expect(await chat.exec("cat got.db")).toMatchObject({ body: "3", notice: expect.stringContaining("Set-up was due") });
   expect(await runs(chat)).toBe(3);
 });
