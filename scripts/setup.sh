@@ -81,6 +81,11 @@ if [[ $OSTYPE == linux* && ${local_sandboxes-} != no ]]; then
   optional slirp4netns "use_installed slirp4netns" "get slirp4netns slirp4netns"
   # conda-forge has no nftables.
   optional nftables has_nft "from_debian nft nftables"
+
+  # The tests' sandboxes look for it under /usr, so conda-forge's would not do.
+  if [[ ${0##*/} == test ]]; then
+    use_installed git-lfs || from_debian git-lfs git-lfs || say "The tests of Git LFS will fail until you install git-lfs."
+  fi
 fi
 
 node -e '

@@ -14,6 +14,8 @@ const LFS_JSON = "application/vnd.git-lfs+json";
 const JSON_HEADERS = { accept: LFS_JSON, "content-type": LFS_JSON };
 const MOST_TRIES = 5;
 const LONGEST_WAIT_SECONDS = 60;
+const SLOW_MS = 3000;
+const OUTAGE_MS = 30_000;
 const BUSY = [429, 502, 503, 504];
 
 const Action = v.object({ href: v.string(), header: v.nullish(v.record(v.string(), v.string()), {}) });
@@ -43,15 +45,19 @@ function jsonRequest(value: object): Outgoing {
 function headersFor(target: URL, action: Action, repository: Repository, { authorization }: Credential) {
   const isSameHost = (url: string) => URL.parse(url)?.origin === target.origin;
   const own = isSameHost(action.href) ? Object.entries(action.header) : [];
-  const headers: Record<string, string> = {
+  return {
     "user-agent": "git-lfs/3.0 (railway-sandbox-mcp)",
     ...(authorization && isSameHost(repository.url) && { authorization }),
     ...Object.fromEntries(own.map(([name, value]) => [name.toLowerCase(), value])),
   };
-  return headers;
 }
 
-/** Follows redirects and waits out a busy server, where `make` can give the request again. */
+function waitAfter({ headers }: IncomingMessage): Promise<void> {
+  const seconds = Number.parseInt(headers["retry-after"] ?? "", 10) || 1;
+  return sleep(1000 * Math.min(seconds, LONGEST_WAIT_SECONDS));
+}
+
+/** Follows redirects and waits out a busy server. `make` gives the request anew for each try. */
 async function perform(
   action: Action,
   repository: Repository,
@@ -66,17 +72,14 @@ async function perform(
       throw new UserError(`${repository.host} named an address for Git LFS that is not https.`);
     }
     const request = make();
-    const headers = { ...request.headers, ...headersFor(target, action, repository, credential) };
+    const headers: Outgoing["headers"] = { ...request.headers, ...headersFor(target, action, repository, credential) };
     if (headers["transfer-encoding"]) delete headers["content-length"];
     const response = await send(`Git LFS on ${repository.host}`, target.href, { ...request, headers });
     const redirect = redirectOf(target.href, response);
     if (left === 0 || !(redirect || BUSY.includes(response.statusCode ?? 0))) return response;
     response.destroy();
     if (redirect) target = redirect;
-    else
-      await sleep(
-        1000 * Math.min(Number.parseInt(response.headers["retry-after"] ?? "", 10) || 1, LONGEST_WAIT_SECONDS),
-      );
+    else await waitAfter(response);
   }
 }
 
@@ -98,11 +101,15 @@ function refusal(status: number, operation: Operation, { key, host }: Repository
   return `${answered} Try again shortly.`;
 }
 
-export type Lfs = ReturnType<typeof createLfs>;
+const storageFailed = (repository: Repository) => (status: number) =>
+  `The LFS storage of ${repository.host} answered HTTP ${status}. Try again shortly.`;
 
 export function createLfs(token: Credential) {
+  /** A checkout tries each file in turn. If each took long to fail, an outage would hold up its worktree for hours. */
+  const outages = new Map<string, { error: unknown; until: number }>();
+
   async function ask(operation: Operation, repository: Repository, object: LfsObject, ref?: string) {
-    const { key, host, url } = repository;
+    const { host, url } = repository;
     const batch = { operation, transfers: ["basic"], ref: ref && { name: ref }, objects: [object] };
     const action = { href: `${url}/info/lfs/objects/batch`, header: {} };
     const response = await perform(action, repository, token, () => jsonRequest(batch));
@@ -111,24 +118,31 @@ export function createLfs(token: Credential) {
     const entry = answer.success && answer.output.objects.find(({ oid }) => oid === object.oid);
     if (!entry) throw new UserError(`${host} gave an answer about Git LFS that could not be read. Try again shortly.`);
     const code = entry.error?.code;
-    if (operation === "download" && (code === 404 || code === 410 || (!code && !entry.actions?.download))) {
-      throw new UserError(
-        `${host} does not have this LFS object of ${key}. Whoever committed the file must upload it.`,
-      );
-    }
-    if (code !== undefined) throw new UserError(refusal(code, operation, repository));
+    const isMissing = operation === "download" && (code === 404 || code === 410);
+    if (code !== undefined && !isMissing) throw new UserError(refusal(code, operation, repository));
     return { ...entry.actions, credential: entry.authenticated ? { authorization: undefined } : token };
   }
 
-  const storageFailed = (repository: Repository) => (status: number) =>
-    `The LFS storage of ${repository.host} answered HTTP ${status}. Try again shortly.`;
+  /** Undefined is an object that the server lacks. */
+  async function open(repository: Repository, object: LfsObject): Promise<Readable | undefined> {
+    const { download, credential } = await ask("download", repository, object);
+    if (!download) return undefined;
+    const response = await perform(download, repository, credential, () => ({ method: "GET", headers: {} }));
+    return checked(response, storageFailed(repository));
+  }
 
   return {
-    async download(repository: Repository, object: LfsObject): Promise<Readable | undefined> {
-      const { download, credential } = await ask("download", repository, object);
-      if (!download) return undefined;
-      const response = await perform(download, repository, credential, () => ({ method: "GET", headers: {} }));
-      return checked(response, storageFailed(repository));
+    async download(repository: Repository, object: LfsObject): Promise<Readable> {
+      const { key, host } = repository;
+      const outage = outages.get(key);
+      const started = Date.now();
+      if (outage && started < outage.until) throw outage.error;
+      const bytes = await open(repository, object).catch((error) => {
+        if (Date.now() - started > SLOW_MS) outages.set(key, { error, until: Date.now() + OUTAGE_MS });
+        throw error;
+      });
+      if (bytes) return bytes;
+      throw new UserError(`${host} does not have this LFS object of ${key}. Whoever committed it must upload it.`);
     },
 
     /** `ref` is the branch that is being pushed. */

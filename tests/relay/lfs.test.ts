@@ -83,6 +83,15 @@ test("an address that is not https is not followed", async () => {
   await expect(ask("GET", pathOf("acme/lib", "acme/lib"))).rejects.toThrow("not https");
 });
 
+test("once a download has failed slowly, the repository's next ones fail at once, and other repositories' work", async () => {
+  github.setLfsQuirks("acme/lib", { statuses: Array(5).fill(503) });
+  await expect(ask("GET", pathOf("acme/lib", "acme/lib"))).rejects.toThrow("HTTP 503");
+  const before = github.requests.length;
+  await expect(ask("GET", pathOf("acme/lib", "acme/lib"))).rejects.toThrow("HTTP 503");
+  expect(github.requests).toHaveLength(before);
+  expect(await text((await ask("GET", pathOf("acme/shop", "acme/shop"))).body)).toBe("acme/shop");
+});
+
 test("only the right bytes are passed on whole, however they are cut", async () => {
   for (let seed = 0; seed < 300; seed++) {
     const random = seeded(seed);

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { oidOf, pointerTo } from "../../support/github/lfs.ts";
 import { BACKENDS } from "../../support/world.ts";
@@ -224,6 +225,48 @@ describe("pushing LFS files", () => {
     await chat.commit();
     await chat.push();
     expect(repository.stored("new\n")).toBe("new\n");
+  });
+});
+
+describe("LFS files at work", () => {
+  const newRepository = useLfsRepositories("local");
+
+  test("undo and discardChanges bring back a file's content, not its pointer", async () => {
+    const repository = newRepository();
+    const chat = await repository.prepare("topic");
+    await chat.undo((await chat.exec("rm a.bin")).step);
+    expect([await chat.sh("cat a.bin"), await chat.status()]).toEqual(["first", ""]);
+    await chat.write({ "a.bin": "changed\n" });
+    const { step } = await repository.prepare("topic", { discardChanges: true });
+    expect(await chat.sh("cat a.bin")).toBe("first");
+    await chat.undo(step);
+    expect(await chat.sh("cat a.bin")).toBe("changed");
+  });
+
+  test("with no server connected, git lfs pull says so", async () => {
+    const repository = newRepository();
+    const chat = await repository.prepare("topic");
+    repository.store("topic", { "b.bin": "second\n" });
+    await chat.sh("git fetch -q; GIT_LFS_SKIP_SMUDGE=1 git merge -q origin/topic");
+    const { body } = await chat.exec("rm ~/.railway-sandbox-mcp/relays/*; git lfs pull");
+    expect(body).toContain("The MCP server is not connected to this sandbox");
+    expect(await chat.sh("git lfs pull >/dev/null; cat b.bin")).toBe("second");
+  });
+
+  test("the server's memory does not grow with an object", { timeout: 240_000 }, async () => {
+    const bytes = 200_000_000;
+    const repository = newRepository();
+    const chat = await repository.prepare("topic");
+    const status = () => readFileSync(`/proc/${repository.server.pid}/status`, "utf8");
+    const memory = (name) => 1024 * new RegExp(`${name}:\\s+(\\d+)`).exec(status())[1];
+    const before = memory("VmRSS");
+    await chat.sh(`head -c ${bytes} /dev/zero >large.bin`);
+    await chat.commit();
+    await chat.push();
+    await chat.sh("rm -r large.bin .git/lfs/objects");
+    await repository.prepare("other", { base: "topic" });
+    expect(await chat.sh("git checkout -q large.bin; wc -c <large.bin")).toBe(String(bytes));
+    expect(memory("VmHWM") - before).toBeLessThan(bytes / 2);
   });
 });
 
