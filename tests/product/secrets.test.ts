@@ -1,6 +1,5 @@
-import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { execFileSync, spawnSync } from "node:child_process";
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { chatOf } from "../runner/git/world.ts";
 import { BACKENDS, KILL_RUNNERS, startWorld, until } from "../support/world.ts";
@@ -17,15 +16,13 @@ const PARTS = [KEY, ...PEM.split("\n").slice(1, -1)].flatMap((text) =>
   [...text.slice(5)].map((_, at) => text.slice(at, at + 6)),
 );
 const LEAK = new RegExp(PARTS.join("|"));
-const filesUnder = (folder) =>
-  readdirSync(folder, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map((entry) => join(entry.parentPath, entry.name));
+
+/** A snapshot may be under way, so the exit code can tell of a file that went while it was looked for. */
+const linesOf = (command, args) => spawnSync(command, args, { encoding: "utf8" }).stdout.split("\n").filter(Boolean);
 
 /** The files and the git objects under a folder on the host that hold a secret. */
 function leaksUnder(folder) {
-  const files = filesUnder(folder);
-  const stores = files.filter((file) => /git\/HEAD$/.test(file)).map(dirname);
+  const stores = linesOf("find", [folder, "-path", "*git/HEAD", "-printf", "%h\\n"]);
   const objectsOf = (store) =>
     execFileSync("git", ["--git-dir", store, "cat-file", "--batch-all-objects", "--batch"], {
       encoding: "latin1",
@@ -33,7 +30,7 @@ function leaksUnder(folder) {
     });
   expect(stores.length).toBeGreaterThan(1);
   return [
-    ...files.filter((file) => LEAK.test(readFileSync(file, "latin1"))),
+    ...linesOf("grep", ["-rlE", "--devices=skip", LEAK.source, folder]),
     ...stores.filter((store) => LEAK.test(objectsOf(store))),
   ];
 }
@@ -77,6 +74,14 @@ describe.each(BACKENDS)("secrets on %s", (backend) => {
       expect(body).toContain("SANDBOX_JOB=");
       expect(body).not.toMatch(/^(JOB_SECRET_|JOB_MASK|KEY=)/m);
     }
+  });
+
+  test("set-up gets the values, and its failure is told without them", async () => {
+    const chat = await prepare({ files: { ".sandbox/setup.sh": 'set -x; echo "no access with $KEY"; exit 1\n' } });
+    const told = chat.text + (await chat.exec("true")).text;
+    expect(told).toContain(`no access with ${MASK}`);
+    expect(told).not.toMatch(LEAK);
+    expect(chat.leaks()).toEqual([]);
   });
 
   test("output is masked, also when it is split across writes, coloured or cut short", async () => {

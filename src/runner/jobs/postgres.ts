@@ -39,7 +39,7 @@ const INSTALL =
   "server's machine. ";
 const START =
   `To run PostgreSQL here, call sandbox_exec with service: true and this command: \`${POSTGRES_RECIPE}\` Wait with ` +
-  "`pg_isready -h 127.0.0.1`, then connect to postgres://postgres@127.0.0.1:5432/postgres, with any password or none.";
+  "`pg_isready -h 127.0.0.1 -U postgres`, then connect to postgres://postgres@127.0.0.1:5432/postgres, with any password or none.";
 
 /** How to get a database, for a command that tried to and failed. */
 export function postgresAdvice(command: string, output: string): string | undefined {
