@@ -18,6 +18,7 @@ import type { Jobs } from "./jobs/jobs.ts";
 import { findJob } from "./jobs/store.ts";
 import type { Locks } from "./lock.ts";
 import { checkUnsealed } from "./seal.ts";
+import type { Setup } from "./setup/setup.ts";
 import { HOME, markChanged } from "./state.ts";
 import { allStores, markStale, touchStale } from "./undo/store.ts";
 import type { Undo } from "./undo/undo.ts";
@@ -27,9 +28,13 @@ interface Parts {
   jobs: Jobs;
   worktrees: Worktrees;
   undo: Undo;
+  setup: Pick<Setup, "wait" | "warnIfDue">;
   /** Puts the server's files back, which the last command may have removed. */
   beforeCommand(): void;
 }
+
+/** How long a service or a shell waits for set-up, since its own wait is only for its first output. */
+const SETUP_WAIT_SECONDS = 25;
 
 const hasHandle = ({ place }: Context) => place?.branch !== undefined;
 const withStep = (report: Report, step: number | undefined) => ({ ...report, fields: { ...report.fields, step } });
@@ -83,9 +88,12 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
         return withStep(report, step);
       });
 
-  function start(request: JobRequests["exec"], context: Context): Promise<void> {
+  /** Resolves to the handle's worktree, if it started the job there. */
+  async function start(request: JobRequests["exec"], context: Context): Promise<Worktree | undefined> {
+    const patience = request.service || request.interactive ? SETUP_WAIT_SECONDS : request.waitSeconds;
+    if (hasHandle(context)) await parts.setup.wait(context, patience * 1000);
     return change(context, request.cwd ?? ".", async (home, worktree) => {
-      if (findJob(request.jobId)) return;
+      if (findJob(request.jobId)) return undefined;
       const cwd = resolvePath(request.cwd ?? ".", home);
       const reachesOut = !worktree || checkCommand(worktree, request.command, cwd);
       jobs.checkStart(cwd);
@@ -99,6 +107,7 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
       if (reachesOut) allStores().forEach(touchStale);
       // Another runner may have scanned between the step and the start, and seen no process.
       else markStale(worktree.branch);
+      return hasHandle(context) ? worktree : undefined;
     });
   }
 
@@ -111,8 +120,11 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
     applyPatch: changing<"applyPatch">("patch", applyPatch),
 
     async exec(request, context) {
-      if (!findJob(request.jobId)) await start(request, context);
-      return jobs.output(request, context);
+      const worktree = findJob(request.jobId) ? undefined : await start(request, context);
+      const report = await jobs.output(request, context);
+      // The command has run, so its result must get through whatever state it left the worktree in.
+      if (worktree && report.fields.status === "exited") await parts.setup.warnIfDue(worktree).catch(() => {});
+      return report;
     },
     jobOutput: jobs.output,
     listJobs: (_request, { place }) => jobs.list(place?.branch),

@@ -21,6 +21,8 @@ import { createLifecycle } from "./lifecycle.ts";
 import { createLocks } from "./lock.ts";
 import { createLoginPath } from "./login.ts";
 import type { AskServer } from "./relay/listener.ts";
+import { createSetup } from "./setup/setup.ts";
+import { PATH_LOADER } from "./setup/tools.ts";
 import { HOME, markChanged } from "./state.ts";
 import { createUndo } from "./undo/undo.ts";
 
@@ -43,7 +45,7 @@ function withBranchNews<Request>(handle: Handler<Request, Report>): Handler<Requ
 export function createOperations(own: Environment, askServer: AskServer): Handlers {
   const env = commandEnvironment(own);
   const locks = createLocks(HOME);
-  const jobs = createJobs(env);
+  const jobs = createJobs({ ...env, BASH_ENV: PATH_LOADER });
   const undo = createUndo(locks);
   const attachment = createAttachment(askServer);
   const loginPath = createLoginPath(env);
@@ -56,8 +58,9 @@ export function createOperations(own: Environment, askServer: AskServer): Handle
   const repositories = createRepositories({ locks, env: gitEnv, canRelay: attachment.canRelay });
   const settler = createSettler({ locks, jobs, undo });
   const worktrees = createWorktrees({ locks, repositories, settler, beforeGit });
-  const hooks = createHooks({ locks, jobs, worktrees });
-  const changes = createChanges({ locks, jobs, worktrees, undo, beforeCommand: beforeGit });
+  const setup = createSetup({ jobs, undo, worktrees, beforeCommand: beforeGit });
+  const hooks = createHooks({ locks, jobs, worktrees, setup });
+  const changes = createChanges({ locks, jobs, worktrees, undo, setup, beforeCommand: beforeGit });
 
   const withGit =
     <Request, Reply>(handle: Handler<Request, Reply>): Handler<Request, Reply> =>
@@ -84,7 +87,7 @@ export function createOperations(own: Environment, askServer: AskServer): Handle
     listJobs: changes.listJobs,
 
     prepare: withGit((request, context) =>
-      prepare(request, context, { repositories, worktrees, settler, undo, locks, jobs }).finally(markChanged),
+      prepare(request, context, { repositories, worktrees, settler, undo, locks, jobs, setup }).finally(markChanged),
     ),
     diff: withBranchNews((request, context) => worktrees.read(context, (worktree) => showDiff(request, worktree))),
     commit: withGit(withBranchNews((request, context) => commit(request, context, { hooks, worktrees, undo }))),

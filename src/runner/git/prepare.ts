@@ -7,13 +7,16 @@ import { summarise } from "../jobs/show.ts";
 import { jobsIn } from "../jobs/whereabouts.ts";
 import type { Locks } from "../lock.ts";
 import { checkUnsealed } from "../seal.ts";
+import { readBriefing } from "../setup/briefing.ts";
+import type { Setup } from "../setup/setup.ts";
 import type { Undo } from "../undo/undo.ts";
 import { describeStray, requireBranch } from "./branch.ts";
 import { showConflicts } from "./conflicts.ts";
 import { followDefault } from "./default.ts";
-import { describeBase, describeProject, describeRemote, type Position } from "./describe.ts";
+import { describeBase, describeRemote, type Position } from "./describe.ts";
 import { describeOperation, readHead } from "./head.ts";
 import { distance, isMerged } from "./history.ts";
+import { describeLfs } from "./lfs.ts";
 import { clearOwnLocks } from "./locks.ts";
 import { listUnfinished } from "./overview.ts";
 import { isWithin } from "./paths.ts";
@@ -48,25 +51,27 @@ interface Parts {
   undo: Undo;
   locks: Locks;
   jobs: Jobs;
+  setup: Setup;
 }
 
 const refsOf = async ({ repository, branch }: Worktree) => (await readRefs(repository.git)).of(branch);
 
 /** Puts a clean worktree back on its branch. */
-async function comeBack(worktree: Worktree, parts: Parts): Promise<Update | undefined> {
+async function comeBack(worktree: Worktree, context: Context, parts: Parts): Promise<Update | undefined> {
   const { git, gitDir, branch } = worktree;
   const head = readHead(gitDir);
   if (head.branch === branch || head.operation) return undefined;
   const { tip } = await refsOf(worktree);
-  const done =
-    tip && countChanges(await readStatus(git)) === 0 && (await advance(worktree, tip, `back to ${branch}`, parts));
+  if (!tip || countChanges(await readStatus(git)) > 0) return undefined;
+  await parts.setup.interrupt(worktree, context);
+  const done = await advance(worktree, tip, `back to ${branch}`, parts);
   return done
     ? { ...done, notes: [`HEAD had been moved by hand, and is back on ${branch}.`, ...done.notes] }
     : undefined;
 }
 
 /** Takes in what the remote has gained, if nothing is in the way. A branch with no commits of its own takes its base. */
-async function catchUp(worktree: Worktree, parts: Parts): Promise<Update | undefined> {
+async function catchUp(worktree: Worktree, context: Context, parts: Parts): Promise<Update | undefined> {
   const { git, gitDir, branch } = worktree;
   const head = readHead(gitDir);
   if (head.branch !== branch || head.operation) return undefined;
@@ -74,17 +79,21 @@ async function catchUp(worktree: Worktree, parts: Parts): Promise<Update | undef
   const newer = remote ?? base.commit;
   if (!newer || newer === tip) return undefined;
   const isBehind = !tip || (remote ? await isAncestor(git, tip, remote) : await isEmptyStart(git, tip));
-  const done = isBehind && (await advance(worktree, newer, "fast-forward", parts));
+  if (!isBehind) return undefined;
+  await parts.setup.interrupt(worktree, context);
+  const done = await advance(worktree, newer, "fast-forward", parts);
   return done ? { ...done, notes: [`Fast-forwarded to ${remote ? `origin/${branch}` : "the base"}.`] } : undefined;
 }
 
 /** Makes the changes that were asked for, or that are due. Those that were asked for are never left waiting on a job. */
 async function update(worktree: Worktree, request: Request, context: Context, parts: Parts): Promise<Update[]> {
-  const { jobs, locks, worktrees, undo } = parts;
+  const { jobs, locks, worktrees, undo, setup } = parts;
   const { branch, path, gitDir } = worktree;
   const isAsked = request.discardChanges || request.mergeBase;
+  // Set-up is in the way of nothing: it is interrupted, and starts again afterwards.
+  const inTheWay = () => setup.without(jobsIn(path, jobs.working()), worktree);
   const isFree = () => {
-    const atWork = jobsIn(path, jobs.working());
+    const atWork = inTheWay();
     if (atWork.length === 0 || !isAsked) return atWork.length === 0;
     throw new UserError(
       `Nothing was changed, because jobs are running in the worktree: ${atWork.map(summarise).join(", ")}. ` +
@@ -101,10 +110,14 @@ async function update(worktree: Worktree, request: Request, context: Context, pa
           "Look with repository_diff, and discard again if that is still what you want.",
       );
     }
+    if (isAsked) await setup.interrupt(worktree, context);
     await clearOwnLocks(worktree);
     const updates = request.discardChanges
       ? [await discard(worktree, await refsOf(worktree), parts)]
-      : [request.branch ? await comeBack(worktree, parts) : undefined, await catchUp(worktree, parts)];
+      : [
+          request.branch ? await comeBack(worktree, context, parts) : undefined,
+          await catchUp(worktree, context, parts),
+        ];
     if (request.mergeBase && !readHead(gitDir).operation) {
       requireBranch(readHead(gitDir), branch);
       updates.push(await mergeBase(worktree, await refsOf(worktree), parts));
@@ -113,7 +126,7 @@ async function update(worktree: Worktree, request: Request, context: Context, pa
   }
 
   if (request.stopJobs) {
-    const own = jobsIn(path, jobs.working()).filter((job) => job.branch === undefined || isWithin(job.cwd, path));
+    const own = inTheWay().filter((job) => job.branch === undefined || isWithin(job.cwd, path));
     await Promise.all(own.map((job) => jobs.stop(job, context)));
   }
   if (!isFree()) return [];
@@ -146,7 +159,7 @@ async function recordPushed(git: Git, { refs, fromRemote, fromBase, withdrawn }:
   });
 }
 
-async function describeWorktree(worktree: Worktree, jobs: Jobs): Promise<string[]> {
+async function describeWorktree(worktree: Worktree, { jobs, setup }: Parts): Promise<string[]> {
   const { git, gitDir, branch, path } = worktree;
   const [position, status] = await Promise.all([
     refsOf(worktree).then((refs) => readPosition(git, refs)),
@@ -156,10 +169,11 @@ async function describeWorktree(worktree: Worktree, jobs: Jobs): Promise<string[
   const head = readHead(gitDir);
   const operation = head.operation ?? (status.unmerged.length > 0 ? "conflict" : undefined);
   const changes = countChanges(status);
-  const running = jobsIn(path, jobs.running());
+  const running = setup.without(jobsIn(path, jobs.running()), worktree);
   return [
     ...describeRemote(position, head.branch === branch),
     ...(operation === "merge" ? [] : describeBase(position)),
+    ...(await describeLfs(git)),
     describeStray(head, branch, position.refs.tip !== undefined),
     changes > 0 && `Paths with uncommitted changes: ${changes}. repository_diff shows them.`,
     running.length > 0 && `Running here: ${running.map(summarise).join(", ")}`,
@@ -201,14 +215,15 @@ export async function prepare(request: Request, context: Context, parts: Parts):
     return settled;
   });
   const updates = await update(worktree, request, context, parts);
-  const [standing, project, others] = await Promise.all([
-    describeWorktree(worktree, jobs),
-    describeProject(worktree.path),
+  const [standing, setup, others] = await Promise.all([
+    describeWorktree(worktree, parts),
+    parts.setup.start(worktree, request.setup, context),
     listUnfinished(git, jobs.running(), branch),
   ]);
   // A finished branch can lose its worktree to another at any moment.
   if (!isReady(worktree) && updates.length === 0) return prepare(request, context, parts);
-  notes.push(...takeNotices(branch), ...updates.flatMap((one) => one.notes), ...standing);
+  notes.push(...takeNotices(branch), ...updates.flatMap((one) => one.notes), ...standing, ...setup.notes);
   const step = updates.find((one) => one.step !== undefined)?.step;
-  return { branch, worktree: worktree.path, step, notes: notes.join("\n"), project, others };
+  const project = readBriefing(worktree.path);
+  return { branch, worktree: worktree.path, step, setup: setup.status, notes: notes.join("\n"), project, others };
 }

@@ -21,11 +21,14 @@ function processesOf(folder: string, counts: (job: Job) => boolean): Process[] {
 /** Whether a process works in the folder, or was started there. What a finished job left behind counts. */
 export const hasProcesses = (folder: string) => processesOf(folder, (job) => isWithin(job.cwd, folder)).length > 0;
 
-/**
- * How much has been written by each process that could write in the folder: one in it, one of the branch's, or one
- * that reaches out. While this stays the same, a service that is running there has changed no file.
- */
+/** The processes that could write in the folder: those in it, the branch's, and those that reach out. */
+const writersOf = (folder: string, branch: string) =>
+  processesOf(folder, (job) => job.reachesOut === true || job.branch === branch);
+
+export const mayBeWritten = (folder: string, branch: string) => writersOf(folder, branch).length > 0;
+
+/** How much each has written. While this stays the same, a service that is running there has changed no file. */
 export function writesIn(folder: string, branch: string): string {
-  const writers = processesOf(folder, (job) => job.reachesOut === true || job.branch === branch);
+  const writers = writersOf(folder, branch);
   return writers.map((it) => `${it.pid} ${writesOf(it) ?? Date.now()}`).join();
 }

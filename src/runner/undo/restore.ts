@@ -8,6 +8,7 @@ import type { Worktree } from "../git/worktree.ts";
 import { withIds } from "./copies.ts";
 import { readFacts, storeGit } from "./objects.ts";
 import { copiesOn, type Plan, planUndo, type Route } from "./plan.ts";
+import { fillInSecrets } from "./secrets.ts";
 import { type Snapshot, storeOf } from "./store.ts";
 
 export interface Prepared {
@@ -23,6 +24,8 @@ export interface Restored {
   inTheWay: RawPath[];
   /** Ignored paths that were there then and are not now. */
   goneIgnored: RawPath[];
+  /** The secrets that the files held, and that are no longer set. */
+  missingSecrets: string[];
 }
 
 export async function prepareUndo(worktree: Worktree, route: Route, now: Snapshot, only: RawPath[]): Promise<Prepared> {
@@ -62,11 +65,16 @@ export async function carryOut(worktree: Worktree, plan: Plan, tooLarge: RawPath
     await git.text(["checkout-index", "--all", "--force"]);
     rmSync(index);
   }
+  const missingSecrets = fillInSecrets(
+    folder,
+    writes.map(({ path }) => path),
+  );
 
   const lookup = createLookup(folder);
   const permissions = plan.permissions.filter(([path]) => !obstacles.get(path)?.length && lookup(path)?.isFile());
   for (const [path, mode] of permissions) chmodSync(onDisk(folder, path), mode);
   const written = [...new Set([...writes.map(({ path }) => path), ...permissions.map(([path]) => path)])];
   const goneIgnored = plan.ignored.filter((path) => !lookup(path));
-  return { written, deleted, goneIgnored, inTheWay: [...new Set([...[...obstacles.values()].flat(), ...tooLarge])] };
+  const inTheWay = [...new Set([...[...obstacles.values()].flat(), ...tooLarge])];
+  return { written, deleted, goneIgnored, missingSecrets, inTheWay };
 }

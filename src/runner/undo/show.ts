@@ -73,7 +73,7 @@ function describeHead(before: Snapshot, now: Snapshot): string | undefined {
 }
 
 export function showRestored(plan: Plan, restored: Restored, before: Snapshot, now: Snapshot): string[] {
-  const { written, deleted, inTheWay, goneIgnored } = restored;
+  const { written, deleted, inTheWay, goneIgnored, missingSecrets } = restored;
   const staying = plan.staying.filter((path) => !inTheWay.includes(path));
   const lines: [string, RawPath[], string?][] = [
     ["Put back", written],
@@ -91,6 +91,8 @@ export function showRestored(plan: Plan, restored: Restored, before: Snapshot, n
   return [
     written.length + deleted.length === 0 && "No file that undo holds differs from how it was then.",
     ...lines.map(([label, paths, advice = ""]) => paths.length > 0 && `${label}: ${listPaths(paths)}.${advice}`),
+    missingSecrets.length > 0 &&
+      `Undo stores no secrets, and these are no longer set, so the files have a mask in their place: ${missingSecrets.join(", ")}.`,
     describeHead(before, now),
     now.operation && !before.operation && describeUndone(now.operation),
   ].flatMap((line) => line || []);

@@ -10,6 +10,7 @@ import { leaveNotice } from "../git/records.ts";
 import { markUndone } from "../git/undone.ts";
 import type { Worktree } from "../git/worktree.ts";
 import type { Locks } from "../lock.ts";
+import { maskText } from "../secrets/shown.ts";
 import { freeBytes, isDiskFull } from "../state.ts";
 import { keepCopies } from "./copies.ts";
 import { createKeeper } from "./keeper.ts";
@@ -40,7 +41,7 @@ export function createUndo(locks: Locks) {
     const step = {
       number,
       at: Date.now(),
-      what: headOf(what.replace(/\s+/g, " ").trim(), WHAT_CHARS),
+      what: headOf(maskText(what).replace(/\s+/g, " ").trim(), WHAT_CHARS),
       snapshot,
       copies,
     };
@@ -52,7 +53,7 @@ export function createUndo(locks: Locks) {
   /** The call goes on without a step, and its result says so. */
   function giveUp(worktree: Worktree, what: string, error: unknown): undefined {
     keeper.forgetLatest(worktree.branch);
-    const reason = messageOf(error).replace(/\s+/g, " ").slice(0, 300);
+    const reason = maskText(messageOf(error)).replace(/\s+/g, " ").slice(0, 300);
     try {
       leaveNotice(worktree.branch, `This call cannot be undone: its files were not saved (${reason}).`);
       record(worktree, what);
