@@ -1,18 +1,21 @@
 import { execFileSync } from "node:child_process";
 import { globSync, mkdtempSync, readFileSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { GIT_ENV } from "../tests/support/github/git.ts";
 import { BACKENDS } from "../tests/support/world.ts";
 import { connectProxy } from "./support/clients.ts";
 import { cloneUrlOf, namer } from "./support/inputs.ts";
-import { onHost, race, timed } from "./support/measure.ts";
+import { check, onHost, race, timed } from "./support/measure.ts";
 import { nameOf, withStage } from "./support/stage.ts";
 import { atLeast, bytes, ms, times } from "./support/table.ts";
 
 const ROOT = join(import.meta.dirname, "..");
 const REPOSITORY = "acme/dependencies";
 const FIRST_COMMAND = `node -p 'require("valibot").is(require("valibot").string(), "")'`;
-const INSTALL = `HOME=${homedir()} npm ci --prefer-offline --ignore-scripts --no-audit --no-fund`;
+const INSTALL = "npm ci --prefer-offline --ignore-scripts --no-audit --no-fund";
+/** With the user's cache, registry and certificates. */
+const NPM_ENV = { ...process.env, ...GIT_ENV };
 
 /** The project is this one, which has over 300 MB of dependencies. */
 export default async function* () {
@@ -30,15 +33,21 @@ async function secondBranch(backend, { github, http, server, home }) {
   );
   github.addRepository(REPOSITORY, { private: true, files });
   const clone = mkdtempSync(join(home, "clone-"));
-  await onHost(clone, `git clone --quiet ${cloneUrlOf(github, REPOSITORY)} .; ${INSTALL}`, /added \d+ packages/);
+  await onHost(
+    clone,
+    `git clone --quiet ${cloneUrlOf(github, REPOSITORY)} .; ${INSTALL}`,
+    /added \d+ packages/,
+    NPM_ENV,
+  );
   const size = 1024 * Number.parseInt(execFileSync("du", ["-sk", "node_modules"], { cwd: clone }), 10);
 
   // The simulated sandbox has no registry, so its first install is put on its disk from outside.
-  const { sandbox, worktree } = await http.prepare(REPOSITORY);
+  const { sandbox, worktree } = await http.prepare(REPOSITORY, undefined, { setup: false });
   const [disk] = globSync([`*/*${worktree}`, `*/*/*${worktree}`, `*/data/sandboxes/*/disk${worktree}`], {
     cwd: tmpdir(),
   });
-  await onHost(clone, `cp -a node_modules ${join(tmpdir(), disk)}`);
+  await onHost(clone, `touch node_modules/.package-lock.json; cp -a node_modules ${join(tmpdir(), disk)}`);
+  check(await http.prepare(REPOSITORY), { setup: "ready" });
 
   const name = namer("branch");
   const ours = (tools) => async () => {
@@ -57,6 +66,7 @@ async function secondBranch(backend, { github, http, server, home }) {
       clone,
       `git worktree add --quiet ${folder}; cd ${folder}; ${INSTALL}; ${FIRST_COMMAND}`,
       /true\n$/,
+      NPM_ENV,
     );
     await onHost(clone, `git worktree remove --force ${folder}; sync`);
     return took;

@@ -101,7 +101,7 @@ export function inSandbox(tools, sandbox, command, pattern = /^$/) {
   return timeInShell(run, command, pattern);
 }
 
-export function onHost(cwd, command, pattern = /^$/) {
-  const run = async (script) => (await promisify(execFile)("bash", ["-c", script], { cwd, env: GIT_ENV })).stdout;
+export function onHost(cwd, command, pattern = /^$/, env = GIT_ENV) {
+  const run = async (script) => (await promisify(execFile)("bash", ["--norc", "-c", script], { cwd, env })).stdout;
   return timeInShell(run, command, pattern);
 }

@@ -143,7 +143,7 @@ describe.concurrent("on Railway", () => {
     ["Channel", /Try again/, { fault: ["socket", { status: 503, times: 100 }] }],
     ["Toolchain", /Missing: typo \(in SANDBOX_PACKAGES\)/, { env: { SANDBOX_PACKAGES: "jq,typo" } }],
     ["Toolchain", /Missing: git-lfs, php, .*Failed to fetch\n +== sources failed/s, { railway: { mirrorDown: true } }],
-    ["Variables", /SANDBOX_ENV_\* is lost/, { railway: { dropVariables: true } }],
+    ["Variables", /SANDBOX_ENV_\* are lost/, { railway: { dropVariables: true } }],
     ["Checkpoint", /could not be taken/, { railway: { failCaptures: true } }],
     ["Replace", /Try again/, { fault: ["sandboxCheckpoints", { status: 502, times: 100 }] }],
     ["Restore", /Expected "second capture", but got "first/, { railway: { keepOldCheckpoints: true } }],

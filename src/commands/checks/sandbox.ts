@@ -25,7 +25,8 @@ export async function checkChannel(trial: Trial, lastRefusal?: () => string | un
 
 export async function checkVariables(trial: Trial): Promise<Finding> {
   const { body } = await trial.exec(`echo "$${TRIAL_VARIABLE}"`);
-  expectOutput(body, trial.name, "SANDBOX_ENV_* is lost here, and two servers may each make a repository's sandbox.");
+  const harm = "References in SANDBOX_ENV_* are lost here, and two servers may each make a repository's sandbox.";
+  expectOutput(body, trial.name, harm);
   return "those given at creation reach commands";
 }
 

@@ -91,7 +91,8 @@ export function createHooks({ locks, jobs, worktrees, setup }: Parts) {
     start(worktree: Worktree, args: string[], label: string, step: number | undefined): Promise<Job> {
       const command = ["git", ...args].map(shellWord).join(" ");
       const { SANDBOX_RELAY = "", GIT_INDEX_FILE } = worktree.git.variables;
-      const env = { SANDBOX_RELAY, ...(GIT_INDEX_FILE && { GIT_INDEX_FILE }) };
+      // A push has uploaded its LFS objects by now, and git-lfs's own hook would ask about each again.
+      const env = { SANDBOX_RELAY, GIT_LFS_SKIP_PUSH: "1", ...(GIT_INDEX_FILE && { GIT_INDEX_FILE }) };
       const request = { jobId: newJobId(), command, env, waitSeconds: 0 };
       return jobs.start(request, { cwd: worktree.path, branch: worktree.branch, step, hooks: label });
     },

@@ -9,6 +9,7 @@ const INSTALLATION = ["bin", "include", "lib", "lib64", "libexec", "share", "ssl
 const OWN_FOLDERS: Record<string, string[]> = {
   node: ["include/node", "lib/node_modules/npm"],
   git: ["libexec/git-core", "share/git-core"],
+  "git-lfs": [],
   php: ["include/php", "lib/php"],
   composer: [],
 };
