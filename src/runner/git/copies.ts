@@ -1,11 +1,8 @@
 // Gives a new worktree the dependencies and local settings that the others have, so that it needs no install.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { mkdirSync, readlinkSync, renameSync, type Stats, symlinkSync, unlinkSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
-import { buffer, text } from "node:stream/consumers";
 import { messageOf } from "../../errors.ts";
-import { RUNNER_VARIABLE } from "../processes.ts";
+import { runProgram } from "../program.ts";
 import { forgetSetup, inheritSetup, readSetup } from "../setup/record.ts";
 import { readJson, replaceFile } from "../state.ts";
 import { findEnvFiles, isDependency, listIncluded, whichIgnored } from "./ignored.ts";
@@ -83,9 +80,7 @@ async function wantedBy({ git, path: folder }: Worktree, offered: RawPath[]): Pr
 }
 
 async function run(command: string, args: string[], cwd: string, input?: Buffer): Promise<Buffer> {
-  const child = spawn(command, args, { cwd, env: { PATH: process.env.PATH, [RUNNER_VARIABLE]: "1" } });
-  child.stdin.on("error", () => {}).end(input);
-  const [output, errors, [code]] = await Promise.all([buffer(child.stdout), text(child.stderr), once(child, "close")]);
+  const { output, errors, code } = await runProgram(command, args, cwd, input);
   // A process in the other worktree may delete a file before its turn comes.
   const serious = errors.split("\n").find((line) => line && !line.endsWith("No such file or directory"));
   if (code !== 0 && (serious || !errors)) throw new Error(serious ?? "the copy was interrupted");

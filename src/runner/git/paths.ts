@@ -1,14 +1,15 @@
 import { lstatSync, readdirSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
 import { hasCode } from "../../errors.ts";
 import { showPath } from "../files/collect.ts";
+import { decode, encode } from "../files/text.ts";
 
 const NAMED = 10;
 
 /** A path as git gives it, one character a byte, since a file's name need not be UTF-8. It starts at the worktree. */
 export type RawPath = string;
 
-export const toRaw = (path: string): RawPath => Buffer.from(path).toString("latin1");
-export const fromRaw = (path: RawPath): string => Buffer.from(path, "latin1").toString();
+export const toRaw: (path: string) => RawPath = encode;
+export const fromRaw: (path: RawPath) => string = decode;
 
 /** The path for a file system call. */
 export const onDisk = (folder: string, path: RawPath) => Buffer.from(`${toRaw(folder)}/${path}`, "latin1");

@@ -1,9 +1,9 @@
 // All worktrees share the first one's .git, so one careless `rm -rf` there would take every branch's commits. A copy
 // made of hard links takes no room, and git replaces its files rather than changing them, so the copy keeps its state.
-import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { STATE_DIR } from "../../protocol/messages.ts";
+import { runProgram } from "../program.ts";
 import { listRefs, setRefs } from "./refs.ts";
 import type { Git } from "./run.ts";
 
@@ -15,16 +15,11 @@ const WHOLE = "sandbox-whole";
 export const wholeMark = (root: string) => `${root}/.git/${WHOLE}`;
 
 /** Links what `to` lacks. Files come and go while git works, so the caller judges the result by what is there. */
-function linkMissing(from: string, to: string): Promise<void> {
+async function linkMissing(from: string, to: string): Promise<void> {
   mkdirSync(to, { recursive: true });
-  const args = ["--archive", "--link", "--no-clobber", `${from}/.`, to];
-  return new Promise((resolve, reject) => {
-    execFile("cp", args, (error, _output, errors) => {
-      const isSerious = error?.signal || /No space left|quota exceeded|cross-device|not permitted/.test(errors);
-      if (isSerious) reject(error);
-      else resolve();
-    });
-  });
+  const { errors, code } = await runProgram("cp", ["--archive", "--link", "--no-clobber", `${from}/.`, to]);
+  const isSerious = code === null || /No space left|quota exceeded|cross-device|not permitted/.test(errors);
+  if (isSerious) throw new Error(errors.slice(0, 2000) || "cp was killed");
 }
 
 const remove = (path: string) => rm(path, { recursive: true, force: true, maxRetries: 3 });

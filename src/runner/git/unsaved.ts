@@ -1,6 +1,7 @@
 // The one test of what exists only in the sandbox. It serves prepare's list, removal, destroy and sleep.
-import { execFile } from "node:child_process";
+
 import { dirname } from "node:path";
+import { runProgram } from "../program.ts";
 import { untouchedCopies } from "./copies.ts";
 import { type Operation, readHead } from "./head.ts";
 import { isPlaceholder, isRegenerated } from "./ignored.ts";
@@ -79,13 +80,12 @@ async function findHiddenEdits(git: Git, index: IndexEntry[]): Promise<RawPath[]
 }
 
 /** Repositories in ignored folders, down to the depth of `vendor/owner/name`. */
-function findClones(folder: string, ignored: RawPath[]): Promise<string[]> {
+async function findClones(folder: string, ignored: RawPath[]): Promise<string[]> {
   const folders = ignored.filter((path) => path.endsWith("/") && !path.endsWith("__pycache__/")).map(fromRaw);
-  if (folders.length === 0) return Promise.resolve([]);
+  if (folders.length === 0) return [];
   const args = [...folders.map((path) => `${folder}/${path}`), "-maxdepth", "3", "-name", ".git", "-prune", "-print0"];
-  return new Promise((resolve) => {
-    execFile("find", args, (_vanished, found) => resolve(found.split("\0").slice(0, -1).map(dirname)));
-  });
+  const { output } = await runProgram("find", args);
+  return output.toString().split("\0").slice(0, -1).map(dirname);
 }
 
 export async function readFileWork(git: Git, worktree: GitWorktree): Promise<FileWork> {

@@ -8,7 +8,7 @@ import { readStatus } from "../git/status.ts";
 import { replaceFile } from "../state.ts";
 import { type Context, rawGit } from "./context.ts";
 import { type Excludes, parseExcludes, patternFor } from "./formats.ts";
-import { remove, replaceBytes, runProgram } from "./system.ts";
+import { mustRun, remove, replaceBytes } from "./system.ts";
 
 /** Files, and with a slash whole folders. */
 export type Carried = RawPath[];
@@ -84,7 +84,7 @@ export async function copyCarried(context: Context, folder: string, carried: Car
   const paths = await toCopy(context, folder, carried.filter(isFree));
   if (paths.length === 0) return;
   const copy = ["cp", "--archive", "--reflink=auto", "--parents", `--target-directory=${folder}`, "--"];
-  await runProgram("xargs", ["--null", ...copy], context.root, nulEnded(paths));
+  await mustRun("xargs", ["--null", ...copy], context.root, nulEnded(paths));
 }
 
 /** Replaces the block with rules that only the first worktree has. */

@@ -11,7 +11,7 @@ import { commitOf, type Git } from "../git/run.ts";
 import { compareTrees, literal, SUBMODULE } from "../git/status.ts";
 import { namesIn, readIfThere } from "../state.ts";
 import type { Context } from "./context.ts";
-import { remove, runProgram } from "./system.ts";
+import { mustRun, remove } from "./system.ts";
 
 interface Link {
   path: string;
@@ -92,7 +92,7 @@ export async function checkMovedSubmodules(git: Git, shelf: string): Promise<voi
 async function cloneInto(git: Git, { clone, inClone }: Held): Promise<void> {
   await git.text(["init", "--quiet"]);
   const history = ["objects", "shallow"].filter((name) => existsSync(`${clone.gitDir}/${name}`));
-  await runProgram("cp", ["--archive", "--link", ...history, `${git.cwd}/.git`], clone.gitDir);
+  await mustRun("cp", ["--archive", "--link", ...history, `${git.cwd}/.git`], clone.gitDir);
   const format = "--format=create %(refname) %(objectname)";
   const refs = await inClone.lines(["for-each-ref", format, "refs/remotes", "refs/tags"]);
   const creations = refs.filter((line) => !line.includes("/HEAD ")).map((line) => `${line}\n`);

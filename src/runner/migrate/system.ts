@@ -1,9 +1,8 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { renameSync, rmSync, statfsSync, writeFileSync } from "node:fs";
 import { UserError } from "../../errors.ts";
 import { clip } from "../../report.ts";
 import { DISK_FULL, explainFailure } from "../failure.ts";
+import { runProgram } from "../program.ts";
 
 /** New worktrees leave room to work in: this much, or this share of a small disk. */
 const SPARE_BYTES = 256 * 1024 * 1024;
@@ -28,16 +27,10 @@ export function replaceBytes(path: string, text: string): void {
   renameSync(`${path}.new`, path);
 }
 
-export async function runProgram(command: string, args: string[], cwd: string, input?: Buffer): Promise<void> {
-  const child = spawn(command, args, { cwd, stdio: ["pipe", "ignore", "pipe"] });
-  let said = "";
-  child.stderr.setEncoding("utf8").on("data", (text: string) => {
-    said = (said + text).slice(-2000);
-  });
-  child.stdin.on("error", () => {}).end(input);
-  const [code]: unknown[] = await once(child, "close");
-  if (code !== 0) throw new UserError(`${command} failed. ${said}`.trim());
+export async function mustRun(command: string, args: string[], cwd: string, input?: Buffer): Promise<void> {
+  const { errors, code } = await runProgram(command, args, cwd, input);
+  if (code !== 0) throw new UserError(`${command} failed. ${errors.slice(-2000)}`.trim());
 }
 
 /** A checkpoint holds only what has reached the disk, so this comes before the only other copy is given up. */
-export const flushDisk = (folder: string) => runProgram("sync", ["--file-system", "."], folder);
+export const flushDisk = (folder: string) => mustRun("sync", ["--file-system", "."], folder);

@@ -1,9 +1,10 @@
 // Keeps a store within its quota by forgetting the oldest steps. Call it under the `files` and `snapshot` locks.
-import { execFile } from "node:child_process";
+
 import { rmSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { allRecords } from "../git/records.ts";
 import type { Git } from "../git/run.ts";
+import { runProgram } from "../program.ts";
 import { freeBytes, namesIn } from "../state.ts";
 import { storeGit } from "./objects.ts";
 import { allStores, type Snapshot, type StepLog, storeOf } from "./store.ts";
@@ -14,12 +15,9 @@ export const KEPT_STEPS = 500;
 const KEPT_STORES = 5;
 
 /** The packs are links to the repository's own, and take no room. */
-export function sizeOf(store: string): Promise<number> {
-  return new Promise((resolve) => {
-    execFile("du", ["-sk", "--exclude=pack", store], (_vanished, output) =>
-      resolve(1024 * Number.parseInt(output, 10) || 0),
-    );
-  });
+export async function sizeOf(store: string): Promise<number> {
+  const { output } = await runProgram("du", ["-sk", "--exclude=pack", store]);
+  return 1024 * Number.parseInt(output.toString(), 10) || 0;
 }
 
 /** Trimming starts below the quota, since steps go on meanwhile. Undo never takes more than half of what is left. */
