@@ -29,9 +29,13 @@ async function compare({ http, github }) {
       // Each has a branch of its own, since going from one setting to the other writes a record.
       const prepare = (branch, setup, expected) => async () => {
         const call = () => http.prepare(repository, branch, { setup });
-        const { sandbox } = await call();
-        // Listing the steps waits for the command's snapshot, which would otherwise run beside the prepare.
-        if (command) await http.exec(sandbox, command).then(() => http.call("repository_undo", { sandbox }));
+        const { sandbox, sandboxId, worktree } = await call();
+        if (command) {
+          // With the handle, the command's own check would list the files, and leave the prepare nothing to do.
+          await http.exec(sandboxId, command, { cwd: worktree });
+          // This waits for the command's snapshot, which would otherwise run beside the prepare.
+          await http.call("repository_undo", { sandbox });
+        }
         return timed(call, { setup: expected });
       };
       await http.prepare(repository, "main");

@@ -27,8 +27,8 @@ const prepareTool = defineTool({
   description:
     "Start here. Find or create the repository's persistent sandbox, fetch, and give a branch (one for each issue, " +
     "created if need be) a worktree of its own. Starts installing its dependencies; commands wait for that. " +
-    "Returns the handle that other tools take as sandbox, a briefing, and other branches with unfinished work." +
-    " Size and network options apply only to a new sandbox.",
+    "Returns the handle that other tools take as sandbox, a briefing, and other branches with unfinished work. " +
+    "Size and network options apply only to a new sandbox.",
   effect: "overwrite",
   openWorld: true,
   slow: "recent",

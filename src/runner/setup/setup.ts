@@ -10,9 +10,10 @@ import type { Context } from "../handlers.ts";
 import { findJob, type Job, stateOf } from "../jobs/store.ts";
 import { jobsIn } from "../jobs/whereabouts.ts";
 import { isDiskFull } from "../state.ts";
+import { dueIn, failedIn, type Scope } from "./due.ts";
 import { createPlanner } from "./inputs.ts";
-import type { Plan, Task } from "./plan.ts";
-import { entryOf, isInstalledByHand, isThere, readSetup, type SetupRecord, updateSetup } from "./record.ts";
+import type { Task } from "./plan.ts";
+import { entryOf, isInstalledByHand, readSetup, updateSetup } from "./record.ts";
 import { concludeRun, lastLinesOf, type RunParts, startRun } from "./run.ts";
 import { setPath } from "./tools.ts";
 
@@ -27,29 +28,9 @@ interface Parts extends RunParts {
   beforeCommand(): void;
 }
 
-/** What is due besides tasks whose inputs changed: nothing, those whose results are gone, or a failed set-up too. */
-type Scope = "changed" | "missing" | "failed";
-
 interface Standing {
   status: SetupStatus;
   notes: string[];
-}
-
-const failedIn = ({ tasks }: Plan, { entries }: SetupRecord, folder: string) =>
-  tasks.filter((task) => entries[task.title]?.outcome === "failed" && !hasTool(task, folder));
-
-const hasTool = ({ kind, outputs }: Task, folder: string) =>
-  kind === "tool" && outputs.every((path) => isThere(folder, path));
-
-function dueIn(plan: Plan, record: SetupRecord, folder: string, scope: Scope): Task[] {
-  const isRetry = scope === "failed" && failedIn(plan, record, folder).length > 0;
-  return plan.tasks.filter((task) => {
-    const entry = record.entries[task.title];
-    if (hasTool(task, folder)) return false;
-    if (isRetry || entry?.key !== task.key || entry.outcome === "started") return true;
-    const isWatched = scope !== "changed" || task.kind === "tool";
-    return isWatched && entry.outcome === "done" && !entry.outputs.every((path) => isThere(folder, path));
-  });
 }
 
 function runningIn({ gitDir }: Worktree): Job | undefined {
