@@ -35,6 +35,8 @@ export interface LifecycleRequests {
   sealForSleep: { usedAt: number; version: string };
   /** How the sandbox before this one ended. It takes this one's id. */
   lastEnding: string;
+  /** Says that it was woken only to renew the checkpoint of `savedAt`. That holds, through sleeps, until its next use. */
+  markRenewal: { id: string; savedAt: number };
 }
 
 /** `compareFiles` names no more than this. */
@@ -52,9 +54,9 @@ export const LIFECYCLE_REPLIES = {
   use: v.object({ leaving: v.boolean(), stopped: v.array(Short) }),
   /**
    * `busy` means a running job that is not a service. `unsaved` is the disk's version, if no checkpoint holds it.
-   * `usedAt` is the last use through any server.
+   * `usedAt` is the last use through any server. `renewing` means none since `markRenewal`.
    */
-  activity: v.object({ busy: v.boolean(), unsaved: v.nullable(Short), usedAt: v.number() }),
+  activity: v.object({ busy: v.boolean(), unsaved: v.nullable(Short), usedAt: v.number(), renewing: v.boolean() }),
   seal: v.array(Short),
   takeTurn: v.boolean(),
   endTurn: Nothing,
@@ -64,6 +66,10 @@ export const LIFECYCLE_REPLIES = {
   recordFiles: Nothing,
   compareFiles: v.nullable(v.array(Short)),
   sealForSleep: v.boolean(),
-  /** `usedAt` is its last use, if the checkpoint was taken for a sleep. `ended` names the processes that it had. */
-  lastEnding: v.object({ usedAt: v.nullable(v.number()), ended: v.array(Short) }),
+  /**
+   * `usedAt` is its last use, if the checkpoint was taken for a sleep. `ended` names the processes that it had.
+   * `savedAt` is the time of that checkpoint, if renewals have replaced it since.
+   */
+  lastEnding: v.object({ usedAt: v.nullable(v.number()), ended: v.array(Short), savedAt: v.optional(v.number()) }),
+  markRenewal: Nothing,
 } satisfies Record<keyof LifecycleRequests, v.GenericSchema>;

@@ -16,6 +16,8 @@ import { putToSleep, type SleepParts } from "./sleep.ts";
 const SAVE_EVERY_MS = 3 * MINUTE;
 /** Nothing shows when a background process writes, so the disk is saved this often all the same. */
 const THOROUGH_EVERY_MS = 30 * MINUTE;
+/** The idle time of a sandbox that was woken only to renew its checkpoint, whatever its own is. */
+const RENEWAL_IDLE_MS = MINUTE;
 const TURN_WAIT_MS = 5 * MINUTE;
 const TURN_POLL_MS = 200;
 
@@ -132,9 +134,9 @@ export function createCaretaker(id: string, ask: Ask, parts: CaretakerParts): Ca
     const thorough = clock.now() - thoroughAt >= THOROUGH_EVERY_MS;
     const activity = await attempt(reaching, () => readActivity(ownUse, thorough));
     if (!activity) return;
-    const { busy, unsaved, usedAt } = activity;
+    const { busy, unsaved, usedAt, renewing } = activity;
     if (!unsaved && saving.failure()) saving.succeeded();
-    const isIdle = !busy && clock.now() - usedAt >= idleMs();
+    const isIdle = !busy && clock.now() - usedAt >= (renewing ? RENEWAL_IDLE_MS : idleMs());
     if (isIdle && sleeping.isDue() && directory.twinsOf(id).length === 0) {
       const goToSleep = async (repository: Repository) => {
         const isRetry = sleeping.failure() !== undefined;

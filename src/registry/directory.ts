@@ -116,6 +116,7 @@ export function createDirectory({ backend, channels, markers, clock, identities 
     review: (live: SandboxInfo[]) => examineAll(live, () => true),
     /** For a listing, which can do without one that has failed before. */
     identifyReadable: (live: SandboxInfo[]) => identifyAll(live.filter(({ id }) => !unreadable.has(id))),
+    failingSince: (id: string) => unreadable.get(id),
     known: (id: string) => identities.get(id),
     /** The repositories of the sandboxes that have been read. */
     held: () => [...identities.values()].flatMap(({ assignment }) => (assignment?.marked ? assignment.repository : [])),

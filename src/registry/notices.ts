@@ -7,12 +7,15 @@ import type { Past } from "./history.ts";
 const listed = (jobs: string[]) => jobs.slice(0, 10).join("; ");
 
 export function restoredNotice(at: number, now: number, ending: Replies["lastEnding"] | undefined, past?: Past) {
-  const when = `${showDuration(now - at)} ago (${new Date(at).toISOString()})`;
+  const savedAt = Math.min(at, Math.max(0, ending?.savedAt ?? at));
+  const when = `${showDuration(now - savedAt)} ago (${new Date(savedAt).toISOString()})`;
   const jobs = ending?.ended.length ? ` These ended with it: ${listed(ending.ended)}.` : "";
   // A sandbox that woke and was then lost is restored from the checkpoint of its sleep once more.
   const hadSlept = ending?.usedAt && ending.usedAt >= (past?.usedAt ?? 0);
+  // Only a server that saw it in use can tell.
+  const doubt = past?.usedAt ? "" : " If you expected changes from after that, tell the user that they are gone.";
   return hadSlept
-    ? `The sandbox was asleep, and was restored from its checkpoint of ${when}, with its files as they were then.${jobs}`
+    ? `The sandbox was asleep, and was restored from its checkpoint of ${when}, with its files as they were then.${doubt}${jobs}`
     : `The sandbox had ended, and was restored from its checkpoint of ${when}. Any change made after that is gone.${jobs}`;
 }
 

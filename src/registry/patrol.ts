@@ -2,14 +2,15 @@ import { type Clock, MINUTE } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { Log } from "../log.ts";
 import { isAllowed, type RepositoryRules } from "../repository.ts";
-import type { Backend } from "../sandbox/backend.ts";
+import type { Backend, SandboxInfo } from "../sandbox/backend.ts";
 import type { Channels } from "../sandbox/channels.ts";
 import type { Directory } from "./directory.ts";
 import type { Locator } from "./locate.ts";
 import type { Sleepers } from "./sleepers.ts";
-import { isAsleepWithWork } from "./slots.ts";
+import { isSpare, restorePoints, wasAwake } from "./slots.ts";
 
 const EVERY_MS = 60 * MINUTE;
+const GIVE_UP_MS = 60 * MINUTE;
 /** Railway does not say whether checkpoints expire. Its templates are checkpoints too, and seem to last a week. */
 const RENEW_MS = 5 * 24 * 60 * MINUTE;
 
@@ -19,7 +20,7 @@ interface Parts {
   backend: Pick<Backend, "checkpoints">;
   sleepers: Pick<Sleepers, "whose">;
   rules: RepositoryRules;
-  channels: Pick<Channels, "keep">;
+  channels: Pick<Channels, "keep" | "peek">;
   clock: Clock;
   log: Log;
 }
@@ -30,8 +31,20 @@ export function createPatrol({ directory, locator, backend, sleepers, rules, cha
   let renewals = 0;
   let stopped = false;
 
+  const withoutSandbox = async () => restorePoints(await backend.checkpoints(), directory.held());
+
+  /** Each try to read a sandbox resets its time-out, so a stranger's that can never be read would never end. */
+  async function worthReading(live: SandboxInfo[]): Promise<SandboxInfo[]> {
+    const failingMs = (id: string) => clock.now() - (directory.failingSince(id) ?? clock.now());
+    const hopeless = live.filter(({ id, idleTimeoutMinutes }) => idleTimeoutMinutes > 0 && failingMs(id) >= GIVE_UP_MS);
+    if (hopeless.length === 0) return live;
+    const awake = (await withoutSandbox()).filter(wasAwake);
+    const mayBeOurs = ({ createdAt }: SandboxInfo) => awake.some((checkpoint) => checkpoint.createdAt > createdAt);
+    return live.filter((info) => !hopeless.includes(info) || mayBeOurs(info));
+  }
+
   async function round(): Promise<void> {
-    const candidates = await directory.review(await directory.live());
+    const candidates = await directory.review(await worthReading(await directory.live()));
     for (const { info, assignment, disputed } of candidates) {
       if (!disputed || assignment) continue;
       channels.keep(info);
@@ -48,13 +61,15 @@ export function createPatrol({ directory, locator, backend, sleepers, rules, cha
 
   /** Wakes one repository whose work is in an old checkpoint. It takes a new one when it goes back to sleep. */
   async function renewOne(): Promise<void> {
-    const aged = (await backend.checkpoints()).filter(
-      (checkpoint) => isAsleepWithWork(checkpoint) && clock.now() - checkpoint.createdAt > RENEW_MS,
+    const aged = (await withoutSandbox()).filter(
+      (checkpoint) => !isSpare(checkpoint) && clock.now() - checkpoint.createdAt > RENEW_MS,
     );
     // In turn, so that one which cannot wake does not hold up the rest.
     const checkpoint = aged[renewals++ % aged.length];
     const repository = checkpoint && (await sleepers.whose(checkpoint));
-    if (repository && isAllowed(repository, rules)) await locator.locate(repository);
+    if (!repository || !isAllowed(repository, rules)) return;
+    const { id } = (await locator.locate(repository)).info;
+    await channels.peek(id, "markRenewal", { id, savedAt: checkpoint.createdAt });
   }
 
   async function again(): Promise<void> {

@@ -45,7 +45,8 @@ export function createPresence({ ask, clock, onStopped }: Parts) {
     const age = clock.now() - confirmedAt;
     // A capture may stall the sandbox, and a change that is sent into a stall has an unknown outcome.
     if (capture) await confirm().catch(() => capture.then(confirm, confirm));
-    else if (age >= idleMs / 2) await confirm();
+    // Until its first call, even a sandbox that never sleeps may be leaving, after a renewal.
+    else if (confirmedAt === 0 || age >= idleMs / 2) await confirm();
     else if (age >= MINUTE) confirm().catch(() => {});
   };
 }

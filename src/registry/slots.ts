@@ -19,7 +19,7 @@ const LETTERS = {
 export type Occasion = keyof typeof LETTERS;
 
 const NAME_CHARS = 63;
-const NAME = new RegExp(`^${CHECKPOINT_PREFIX}[0-9a-f]{20}([a-z]?)-(.*)$`);
+const NAME = new RegExp(`^${CHECKPOINT_PREFIX}([0-9a-f]{20})([a-z]?)-(.*)$`);
 
 export const fullName = ({ host, owner, name }: Repository) => `${host}/${owner}/${name}`;
 
@@ -31,13 +31,14 @@ function nameWith(letter: string, repository: Repository): string {
 }
 
 const wasTaken = (occasion: Occasion, { name }: CheckpointInfo) =>
-  LETTERS[occasion].some((letter) => letter === NAME.exec(name)?.[1]);
+  LETTERS[occasion].some((letter) => letter === NAME.exec(name)?.[2]);
 
 export const newestFirst = (a: CheckpointInfo, b: CheckpointInfo) => b.createdAt - a.createdAt;
 export const isSpare = (checkpoint: CheckpointInfo) => wasTaken("spare", checkpoint);
+export const wasAwake = (checkpoint: CheckpointInfo) => wasTaken("awake", checkpoint);
 export const isAsleepWithWork = (checkpoint: CheckpointInfo) => wasTaken("asleep", checkpoint);
 /** `owner.name`, or as much of it as fits. */
-export const labelOf = ({ name }: CheckpointInfo) => NAME.exec(name)?.[2];
+export const labelOf = ({ name }: CheckpointInfo) => NAME.exec(name)?.[3];
 
 /** Whether this may be the checkpoint of a repository of that owner's whose name did not fit. */
 export function isCutShortFor(owner: string, checkpoint: CheckpointInfo): boolean {
@@ -50,6 +51,18 @@ export function isCutShortFor(owner: string, checkpoint: CheckpointInfo): boolea
 export function checkpointsOf(repository: Repository, all: CheckpointInfo[]): CheckpointInfo[] {
   const names = Object.values(LETTERS).flatMap((pair) => pair.map((letter) => nameWith(letter, repository)));
   return all.filter(({ name }) => names.includes(name)).sort(newestFirst);
+}
+
+/** The checkpoint that each repository would be restored from, except the `running` ones. */
+export function restorePoints(all: CheckpointInfo[], running: Repository[]): CheckpointInfo[] {
+  const hashOf = ({ name }: CheckpointInfo) => NAME.exec(name)?.[1];
+  const seen = new Set(running.flatMap((repository) => checkpointsOf(repository, all)).map(hashOf));
+  return all.toSorted(newestFirst).filter((checkpoint) => {
+    const hash = hashOf(checkpoint);
+    const isNewest = hash !== undefined && !seen.has(hash);
+    seen.add(hash);
+    return isNewest;
+  });
 }
 
 export function nextName(repository: Repository, occasion: Occasion, newest?: CheckpointInfo): string {

@@ -9,7 +9,7 @@ import { summarise } from "./jobs/show.ts";
 import { jobIds } from "./jobs/store.ts";
 import { isSealed, setSealed } from "./seal.ts";
 import { endTurn, isUntended, lastUse, recordUse, takeTurn } from "./sleep/board.ts";
-import { createSleep, forgetSleep } from "./sleep/sleep.ts";
+import { createSleep, forgetSleep, isRenewing } from "./sleep/sleep.ts";
 import { watchForVisitors } from "./sleep/visitors.ts";
 import { HOME, MARKER, markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
 
@@ -48,7 +48,7 @@ export function createLifecycle({ own, jobs, drain }: Parts): Handlers<keyof Lif
       if (busy || (thorough && jobIds().length > 0 && !isSealed())) markChanged();
       // With no use on record, the idle time starts now.
       recordUse(isVisited(ports) || busy || lastUse() === 0 ? now : usedAt);
-      return { busy, unsaved: isSealed() ? null : unsavedVersion(), usedAt: lastUse() };
+      return { busy, unsaved: isSealed() ? null : unsavedVersion(), usedAt: lastUse(), renewing: isRenewing() };
     },
     takeTurn(now) {
       const isOurs = takeTurn(now);

@@ -101,6 +101,29 @@ test("a marker that a command spoilt in a restored sandbox does not make a new s
 });
 
 describe("a sandbox that cannot be read", () => {
+  test("and is a stranger's is left to its time-out after an hour, while a repository is awake", async () => {
+    world = await embedWorld({ plan: "hobby" });
+    const server = await world.start({ SANDBOX_IDLE_MINUTES: "0" });
+    const { sandboxId } = await server.prepare("acme/shop", "work");
+    const { id } = await world.railway.addSandbox({ idleTimeoutMinutes: 120 });
+    world.railway.set({ withoutNode: [id] });
+    await expect((await registryOf(server)).rescue()).rejects.toThrow();
+    await world.pass(200);
+    expect(awake()).toEqual([sandboxId]);
+  });
+
+  test("is still tried every hour if a checkpoint may have been taken of it", async () => {
+    world = await embedWorld({ plan: "hobby" });
+    const before = await world.start();
+    const { sandboxId } = await before.prepare("acme/shop", "work");
+    await world.pass(2);
+    before.crash();
+    world.railway.set({ withoutNode: [sandboxId] });
+    await expect((await registryOf(await world.start())).rescue()).rejects.toThrow();
+    await world.pass(200);
+    expect(awake()).toEqual([sandboxId]);
+  });
+
   test("and is a stranger's holds up a new repository for five minutes, and is never destroyed", async () => {
     world = await embedWorld();
     const { id } = await world.railway.addSandbox({ idleTimeoutMinutes: 0 });

@@ -382,6 +382,72 @@ test.each([
   expect(await server.read(sandbox, "draft")).toBe("newer");
 });
 
+describe("a renewal", () => {
+  const DAY = 24 * 60;
+  const NEVER = { SANDBOX_IDLE_MINUTES: "0" };
+
+  /** Resolves to a server that never puts a sandbox to sleep, just after it has woken one to renew it. */
+  async function justWoken() {
+    const { server: before, sandbox } = await withDraft();
+    await world.pass(31);
+    before.crash();
+    await world.pass(5 * DAY);
+    const server = await world.start(NEVER);
+    await rescue(server);
+    await world.pass(60);
+    expect(awake()).toHaveLength(1);
+    return { server, sandbox };
+  }
+
+  test("ends in sleep though the idle time is never, even if its server dies", async () => {
+    const { server, sandbox } = await justWoken();
+    server.crash();
+    const next = await world.start(NEVER);
+    await rescue(next);
+    await world.pass(3);
+    expect(awake()).toEqual([]);
+    expect(await next.read(sandbox, "draft")).toBe("kept");
+    await world.pass(90);
+    expect(awake()).toHaveLength(1);
+  });
+
+  test("leaves the sandbox up once a call has used it", async () => {
+    const { server, sandbox } = await justWoken();
+    const woken = awake();
+    await server.read(sandbox, "draft");
+    await world.pass(90);
+    expect(awake()).toEqual(woken);
+  });
+
+  test("keeps the work of a sandbox that Railway ended, and the news of when it was last saved", async () => {
+    const { server, sandbox } = await withDraft({ plan: "free", checkpointDays: 7 });
+    await world.pass(2);
+    const crashedAt = world.clock.now();
+    server.crash();
+    await world.pass(10);
+    const next = await world.start();
+    await rescue(next);
+    await world.pass(13 * DAY);
+    expect([awake(), world.railway.checkpoints().length]).toEqual([[], 1]);
+    const { body, notice } = await next.exec(sandbox, "cat draft");
+    expect(body).toBe("kept");
+    const [, savedAt] = /had ended.*\((.*)\)\. Any change made after that is gone/.exec(notice);
+    expect(Date.parse(savedAt)).toBeLessThanOrEqual(crashedAt);
+  });
+});
+
+test("a new server does not rule out the loss of an edit that was made just after a wake", async () => {
+  const { server, sandbox } = await withDraft({ plan: "free" });
+  await world.pass(31);
+  await server.write(sandbox, "draft", "lost");
+  server.crash();
+  await world.pass(10);
+  expect(await (await world.start()).exec(sandbox, "cat draft")).toMatchObject({
+    body: "kept",
+    notice: expect.stringMatching(/changes from after that.*gone/),
+  });
+});
+
 test("a sandbox with no work keeps its other files through one lost request, and sleeps after two", async () => {
   world = await embedWorld();
   const server = await world.start();

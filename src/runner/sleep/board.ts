@@ -32,6 +32,10 @@ export function recordUse(time: number): void {
   if (time > lastUse()) post("used", time);
 }
 
+/** Whether a call has come. `lastUse` cannot tell, since it also holds the start of the idle time. */
+export const wasCalled = () => timeOf("called") > 0;
+export const recordCall = (time: number) => post("called", time);
+
 /** A turn ends with its runner, and so with its server. */
 function othersTurns(): string[] {
   const isHeld = (name: string) => name.startsWith("turn-") && existsSync(`/proc/${name.slice("turn-".length)}`);

@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { MOST_DIFFERENCES } from "../../protocol/lifecycle.ts";
 import { STATE_DIR } from "../../protocol/messages.ts";
 import type { Replies } from "../../protocol/replies.ts";
@@ -7,12 +7,14 @@ import type { Jobs } from "../jobs/jobs.ts";
 import { summarise } from "../jobs/show.ts";
 import { isSealed, isSealedFor, setSealed } from "../seal.ts";
 import { HOME, markChanged, readJson, replaceFile, unsavedVersion } from "../state.ts";
-import { BOARD, lastUse, recordUse } from "./board.ts";
+import { BOARD, lastUse, recordCall, recordUse, wasCalled } from "./board.ts";
 import { type Digests, differingPaths, digestTree } from "./digests.ts";
 import { jobsWithProcesses } from "./leftovers.ts";
 
 /** Only the checkpoint that is taken for a sleep holds it. */
 const RECORD = `${STATE_DIR}/sleep.json`;
+/** How the last sandbox that anyone used ended. It is on the disk, so that renewals hand it on. */
+const RENEWAL = `${STATE_DIR}/renewal.json`;
 const STOPPED = `${BOARD}/stopped.json`;
 const ENDING = `${BOARD}/ending.json`;
 
@@ -28,20 +30,37 @@ interface Parts {
   drain(deadline: number): Promise<void>;
 }
 
-type Operations = "use" | "windDown" | "recordFiles" | "compareFiles" | "sealForSleep" | "lastEnding";
+type Operations = "use" | "windDown" | "recordFiles" | "compareFiles" | "sealForSleep" | "lastEnding" | "markRenewal";
+type Ending = Replies["lastEnding"];
 
 const writeJson = (path: string, value: object) => replaceFile(path, `${JSON.stringify(value)}\n`);
 const stoppedSoFar = () => readJson<{ stopped: string[] }>(STOPPED)?.stopped ?? [];
 
+export const isRenewing = () => existsSync(RENEWAL);
+const endRenewal = () => rmSync(RENEWAL, { force: true });
 export const forgetSleep = () => rmSync(RECORD, { force: true });
 
 /** The sandbox's side of going to sleep. `use` and `sealForSleep` each write before they read, so one sees the other. */
 export function createSleep({ jobs, drain }: Parts): Handlers<Operations> {
   const isUnusedSince = (usedAt: number) => lastUse() === usedAt && jobs.working().length === 0;
 
+  function lastEnding(id: string): Ending {
+    const told = readJson<Ending>(ENDING);
+    if (told) return told;
+    const record = readJson<SleepRecord>(RECORD);
+    const ended = [...(record?.stopped ?? []), ...jobs.lostTo(id)];
+    const ending = readJson<Ending>(RENEWAL) ?? { usedAt: record?.usedAt ?? null, ended };
+    writeJson(ENDING, ending);
+    return ending;
+  }
+
   return {
+    lastEnding,
+
     use(now) {
       recordUse(now);
+      recordCall(now);
+      endRenewal();
       if (isSealedFor("sleep")) return { leaving: true, stopped: [] };
       const stopped = stoppedSoFar();
       rmSync(STOPPED, { force: true });
@@ -84,13 +103,11 @@ export function createSleep({ jobs, drain }: Parts): Handlers<Operations> {
       }
     },
 
-    lastEnding(id) {
-      const told = readJson<Replies["lastEnding"]>(ENDING);
-      if (told) return told;
-      const record = readJson<SleepRecord>(RECORD);
-      const ending = { usedAt: record?.usedAt ?? null, ended: [...(record?.stopped ?? []), ...jobs.lostTo(id)] };
-      writeJson(ENDING, ending);
-      return ending;
+    markRenewal({ id, savedAt }) {
+      writeJson(RENEWAL, { savedAt, ...lastEnding(id) });
+      // Checked after the write, so that a call through another runner is never missed.
+      if (wasCalled()) endRenewal();
+      return null;
     },
   };
 }
