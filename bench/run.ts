@@ -6,9 +6,8 @@ import { CLI } from "../tests/support/world.ts";
 import { isMet, showTable } from "./support/table.ts";
 
 /** Each is a file here, whose default export yields tables. */
-const GROUPS = "protocol proxy sdk files jobs search git worktrees undo lifecycle github streams relay scale".split(
-  " ",
-);
+const GROUPS =
+  "protocol proxy sdk files jobs search git worktrees undo setup lifecycle github streams relay scale".split(" ");
 const PEERS = ["railway", "@modelcontextprotocol/server", "mcp-remote"];
 
 const groups = process.argv.length > 2 ? process.argv.slice(2).map((name) => name.toLowerCase()) : GROUPS;

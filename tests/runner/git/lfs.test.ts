@@ -203,7 +203,7 @@ describe("pushing LFS files", () => {
     await chat.write({ ...ATTRIBUTES, "new.bin": "new\n" });
     await chat.sh("git add .; git commit -qm First");
     await chat.push();
-    expect([repository.blob("main:new.bin"), repository.stored("new\n")]).toEqual([pointerTo("new\n"), "new\n"]);
+    expect([repository.blob("topic:new.bin"), repository.stored("new\n")]).toEqual([pointerTo("new\n"), "new\n"]);
   });
 
   test("a push goes through its own replica, though another has connected since", async () => {
