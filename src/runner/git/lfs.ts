@@ -103,7 +103,8 @@ export async function describeLfs(git: Git): Promise<string[]> {
 export async function pushLfs({ git, repository }: Worktree, commit: string): Promise<void> {
   const hasObjects = existsSync(`${repository.root}/.git/lfs/objects`);
   if (!hasObjects && !((await usesLfs(git)) && (await hasFilter(git)))) return;
-  const upload = () => git.attempt(["lfs", "push", "origin", commit]);
+  // A repository's .lfsconfig can allow a pointer to go without its object.
+  const upload = () => git.attempt(["-c", "lfs.allowIncompletePush=false", "lfs", "push", "origin", commit]);
   let result = await upload();
   // Through an agent, git-lfs does not ask whether the server has an object that was never downloaded.
   const missing = [...`${result.stdout}`.matchAll(/^ {2}\(missing\) (.*) \([0-9a-f]{64}\)$/gm)].map(([, path]) => path);

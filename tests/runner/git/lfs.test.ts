@@ -186,6 +186,15 @@ describe("pushing LFS files", () => {
     expect((await chat.push()).status).toBe("pushed");
   });
 
+  test("a repository's lfs.allowincompletepush does not let a pointer go without its object", async () => {
+    const repository = newRepository();
+    const chat = await repository.prepare("topic");
+    await chat.write({ ".lfsconfig": "[lfs]\nallowincompletepush = true\n", "p.bin": pointerTo("nowhere\n") });
+    await chat.commit();
+    expect(await repository.server.refusal("repository_push", { sandbox: chat.sandbox })).toContain("(missing) p.bin");
+    expect(repository.branches()).toBe("main");
+  });
+
   test("a file that was staged before it was tracked is committed as a pointer", async () => {
     const repository = newRepository();
     const chat = await repository.prepare("topic");
