@@ -194,6 +194,86 @@ describe.each(BACKENDS)("secrets on %s", (backend) => {
     expect(chat.leaks()).toEqual([]);
   });
 
+  test("an undo that fails halfway leaves no placeholder in a file", async () => {
+    const chat = await prepare();
+    await chat.sh('echo "K=$KEY" >.env; echo lost >z.txt');
+    const before = await chat.picture();
+    const { step } = await chat.exec("rm .env z.txt");
+    const object = "~/.railway-sandbox-mcp/undo/*/git/objects/$(echo lost | git hash-object --stdin | sed 's,..,&/,')";
+    await chat.sh(`file=$(echo ${object}); mv $file /tmp/object; echo $file >/tmp/place`);
+    await chat.refusal("repository_undo", { step: Number(step) });
+    await chat.sh('[ ! -e .env ] || [ "$(cat .env)" = "K=$KEY" ]');
+    await chat.sh("mv /tmp/object $(cat /tmp/place)");
+    await chat.undo(step);
+    expect(await chat.picture()).toBe(before);
+  });
+
+  test("undo leaves a file alone that has not changed, though its secret has changed or is no longer set", async () => {
+    const first = await world.start(settings({ REGION: "us-east-1", OLD: "old-secret" }));
+    const chat = await prepare({ through: first, files: { "regions.txt": "us-east-1 is the default\n" } });
+    await chat.sh('echo "OLD=$OLD" >.env; echo "$REGION" >edited.txt');
+    const { step } = await chat.exec("echo b >a.txt; echo us-west-9 >edited.txt");
+    await first.kill();
+
+    const again = chatOf(await world.start(settings({ REGION: "eu-west-1" })), chat);
+    const { body } = await again.undo(step);
+    expect(await again.sh("cat regions.txt .env edited.txt")).toBe(
+      "us-east-1 is the default\nOLD=old-secret\n[secret:REGION]",
+    );
+    expect(body).toContain("Put back: a.txt, edited.txt.");
+    expect(body).toMatch(/have changed since.*: REGION\./);
+    expect(body).not.toContain("no longer set");
+  });
+
+  test("discardChanges and set-up store no secret, and undo brings back what they removed", async () => {
+    const files = { ".npmrc": "a=1\n", ".sandbox/setup.sh": 'echo "token=$KEY" >>.npmrc\n' };
+    const chat = await prepare({ files });
+    const [, putBack] = /repository_undo with step (\d+)/.exec(chat.text + (await chat.exec("true")).text);
+    expect(chat.leaks()).toEqual([]);
+    await chat.undo(putBack);
+    await chat.sh('grep -qx "token=$KEY" .npmrc; mkdir keys; echo "$PEM" >keys/a.pem; chmod 400 keys/a.pem');
+    await chat.sh('echo "echo $KEY" >run.sh; chmod +x run.sh');
+    const before = await chat.picture();
+    const { step } = await server.prepare(chat.name, "work", { discardChanges: true });
+    await chat.undo();
+    expect(chat.leaks()).toEqual([]);
+    await chat.sh("mkdir -p run.sh/empty");
+    await chat.undo(step);
+    expect(await chat.picture()).toBe(before);
+  });
+
+  test("a notice that waits on the disk holds no secret", async () => {
+    const script = 'echo "$KEY" | grep --color=always -E "Zr2|Xv4|Hb3|Pd5"; exit 1\n';
+    const chat = await prepare({
+      files: { ".sandbox/setup.sh": `until [ -e /tmp/go ]; do sleep 0.05; done; ${script}` },
+    });
+    const wait = "touch /tmp/go; until grep -qs Set-up ~/.railway-sandbox-mcp/branches/*.notice; do sleep 0.05; done";
+    await server.exec(chat.sandboxId, wait);
+    // The job's log keeps the colours, and so the value.
+    expect(chat.leaks().filter((file) => !file.endsWith("/output.log"))).toEqual([]);
+    expect((await chat.exec("true")).notice).toContain(MASK);
+  });
+
+  test("a refused commit leaves no secret in Git LFS's store", async () => {
+    const chat = await prepare({ files: { ".gitattributes": "*.bin filter=lfs -text\n" } });
+    await chat.write({ "a.bin": "first\n" });
+    await chat.commit();
+    await chat.sh('echo "$KEY" >a.bin');
+    expect(await chat.refusal("repository_commit", { message: "Work" })).toContain("a.bin holds the value of KEY");
+    await chat.sh("git checkout -q a.bin");
+    expect(chat.leaks()).toEqual([]);
+  });
+
+  test("a file that is left out of a commit does not stop it", async () => {
+    const chat = await prepare();
+    await chat.sh('echo "K=$KEY" >.env');
+    world.github.commit(chat.name, "main", { ".gitignore": "other\n" });
+    await server.prepare(chat.name, "work", { mergeBase: true });
+    await chat.write({ "a.txt": "b\n" });
+    await chat.commit();
+    expect(await chat.status()).toBe("?? .env");
+  });
+
   test("a commit with a secret is refused, by the file's name and the variable's", async () => {
     const chat = await prepare({ files: { "old.txt": `${ODD}\n` } });
     await chat.sh('printf "\\0%1048570s%s" "" "$KEY" >b.bin; echo more >>old.txt');

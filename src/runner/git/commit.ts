@@ -81,8 +81,9 @@ async function stage(worktree: Worktree, typed: string[]): Promise<Staged> {
   const exposed = status.untracked.filter((path) => wereIgnored.has(path));
   const untracked = status.untracked.filter((path) => !wereIgnored.has(path));
   const present = status.present.filter((path) => !leftBehind.includes(path));
-  await refuseRawLfs(git, [...present, ...status.untracked]);
-  await refuseSecretFiles(git, [...(operation ? whole.present : present), ...status.untracked]);
+  // Secrets come first, since the check for Git LFS can stage files.
+  await refuseSecretFiles(git, [...(operation ? whole.present : present), ...untracked]);
+  await refuseRawLfs(git, [...present, ...untracked]);
   await updateIndex(git, ["--force-remove"], status.absent);
   await updateIndex(git, ["--add", "--replace"], [...present, ...untracked]);
 

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, rmSync, statSync, utimesSync } from "node:fs";
 import { STATE_DIR } from "../../protocol/messages.ts";
+import { maskText } from "../secrets/shown.ts";
 import { namesIn, readIfThere, readJson, replaceFile } from "../state.ts";
 
 const FOLDER = `${STATE_DIR}/branches`;
@@ -71,7 +72,7 @@ export function releaseWorktree(branch: string): void {
 /** For the branch's next result, whichever call and runner that is. */
 export function leaveNotice(branch: string, notice: string): void {
   mkdirSync(FOLDER, { recursive: true });
-  appendFileSync(fileOf(branch, "notice"), `${notice}\n`);
+  appendFileSync(fileOf(branch, "notice"), `${maskText(notice)}\n`);
 }
 
 export function takeNotices(branch: string): string[] {

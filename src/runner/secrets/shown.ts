@@ -3,8 +3,8 @@ import { createMasker, type Form, LEAST_SECRET_CHARS } from "../../masking.ts";
 import { BODY_CHARS } from "../../report.ts";
 import { heldSecrets } from "./held.ts";
 
-/** How results mark what they leave out: a gap on a line of its own, or an ellipsis in a line. */
-const CUT = /(\n\[(?:… |The rest is left out)[^\n]*\]\n?|…)/;
+/** How results mark what they leave out: a gap or a sentence in brackets on a line of its own, or an ellipsis in a line. */
+const CUT = /(\n\[(?:… [^\n]*|\w+ [^\n]*\.)\]\n?|…)/;
 const LEAST_AT_CUT = 4;
 /** Where a text may simply end, a few more characters can match by chance. */
 export const CHANCE_CHARS = 4;

@@ -7,8 +7,8 @@ import { compareTrees, NO_FILE } from "../git/status.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { withIds } from "./copies.ts";
 import { readFacts, storeGit } from "./objects.ts";
-import { copiesOn, type Plan, planUndo, type Route } from "./plan.ts";
-import { fillInSecrets } from "./secrets.ts";
+import { copiesOn, type Plan, planUndo, type Route, type Write } from "./plan.ts";
+import { type Filled, findConcealed, writeRevealed } from "./secrets.ts";
 import { type Snapshot, storeOf } from "./store.ts";
 
 export interface Prepared {
@@ -26,6 +26,8 @@ export interface Restored {
   goneIgnored: RawPath[];
   /** The secrets that the files held, and that are no longer set. */
   missingSecrets: string[];
+  /** Those that now have another value. */
+  changedSecrets: string[];
 }
 
 export async function prepareUndo(worktree: Worktree, route: Route, now: Snapshot, only: RawPath[]): Promise<Prepared> {
@@ -45,10 +47,27 @@ export async function prepareUndo(worktree: Worktree, route: Route, now: Snapsho
   return { plan, unheld: [...new Set([...absentNow, ...copies.map(({ path }) => path)])].filter(isAtRisk) };
 }
 
+async function writeFiles({ git: own, path: folder, branch }: Worktree, writes: Write[]): Promise<Filled> {
+  if (writes.length === 0) return { missing: [], changed: [], untouched: [] };
+  const store = storeOf(branch);
+  const index = `${store}/git/index-undo`;
+  rmSync(index, { force: true });
+  const git = storeGit(own, store).at(folder, { GIT_INDEX_FILE: index });
+  const input = nulEnded(writes.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
+  await git.text(["update-index", "-z", "--index-info"], { input });
+  const concealed = await findConcealed(git);
+  const plain = writes.map(({ path }) => path).filter((path) => !concealed.has(path));
+  await git.text(["checkout-index", "--force", "-z", "--stdin"], { input: nulEnded(plain) });
+  rmSync(index);
+  return writeRevealed(
+    git,
+    writes.filter(({ path }) => concealed.has(path)),
+  );
+}
+
 /** `tooLarge` are files too large to keep a copy of, which therefore stay as they are. */
 export async function carryOut(worktree: Worktree, plan: Plan, tooLarge: RawPath[]): Promise<Restored> {
-  const { path: folder, branch } = worktree;
-  const store = storeOf(branch);
+  const folder = worktree.path;
   const existed = createLookup(folder);
   const deleted = plan.deletions.filter((path) => !tooLarge.includes(path) && existed(path)?.isDirectory() === false);
   removeFiles(folder, deleted);
@@ -56,25 +75,16 @@ export async function carryOut(worktree: Worktree, plan: Plan, tooLarge: RawPath
   const replaceable = new Set(plan.writes.map(({ path }) => path).filter((path) => !tooLarge.includes(path)));
   const obstacles = new Map(plan.writes.map(({ path }) => [path, findObstacles(folder, [path], replaceable)]));
   const writes = plan.writes.filter(({ path }) => obstacles.get(path)?.length === 0);
-  if (writes.length > 0) {
-    const index = `${store}/git/index-undo`;
-    rmSync(index, { force: true });
-    const git = storeGit(worktree.git, store).at(folder, { GIT_INDEX_FILE: index });
-    const input = nulEnded(writes.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
-    await git.text(["update-index", "-z", "--index-info"], { input });
-    await git.text(["checkout-index", "--all", "--force"]);
-    rmSync(index);
-  }
-  const missingSecrets = fillInSecrets(
-    folder,
-    writes.map(({ path }) => path),
-  );
+  const { untouched, missing, changed } = await writeFiles(worktree, writes);
 
   const lookup = createLookup(folder);
   const permissions = plan.permissions.filter(([path]) => !obstacles.get(path)?.length && lookup(path)?.isFile());
-  for (const [path, mode] of permissions) chmodSync(onDisk(folder, path), mode);
-  const written = [...new Set([...writes.map(({ path }) => path), ...permissions.map(([path]) => path)])];
+  const differing = permissions.filter(([path, mode]) => ((lookup(path)?.mode ?? 0) & 0o7777) !== mode);
+  for (const [path, mode] of differing) chmodSync(onDisk(folder, path), mode);
+  const rewritten = writes.map(({ path }) => path).filter((path) => !untouched.includes(path));
+  const written = [...new Set([...rewritten, ...differing.map(([path]) => path)])];
   const goneIgnored = plan.ignored.filter((path) => !lookup(path));
   const inTheWay = [...new Set([...[...obstacles.values()].flat(), ...tooLarge])];
-  return { written, deleted, goneIgnored, missingSecrets, inTheWay };
+  const [missingSecrets, changedSecrets] = [[...new Set(missing)], [...new Set(changed)]];
+  return { written, deleted, goneIgnored, inTheWay, missingSecrets, changedSecrets };
 }

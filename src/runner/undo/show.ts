@@ -73,7 +73,7 @@ function describeHead(before: Snapshot, now: Snapshot): string | undefined {
 }
 
 export function showRestored(plan: Plan, restored: Restored, before: Snapshot, now: Snapshot): string[] {
-  const { written, deleted, inTheWay, goneIgnored, missingSecrets } = restored;
+  const { written, deleted, inTheWay, goneIgnored, missingSecrets, changedSecrets } = restored;
   const staying = plan.staying.filter((path) => !inTheWay.includes(path));
   const lines: [string, RawPath[], string?][] = [
     ["Put back", written],
@@ -93,6 +93,8 @@ export function showRestored(plan: Plan, restored: Restored, before: Snapshot, n
     ...lines.map(([label, paths, advice = ""]) => paths.length > 0 && `${label}: ${listPaths(paths)}.${advice}`),
     missingSecrets.length > 0 &&
       `Undo stores no secrets, and these are no longer set, so the files have a mask in their place: ${missingSecrets.join(", ")}.`,
+    changedSecrets.length > 0 &&
+      `Undo stores no secrets, and these have changed since, so the files have the new value: ${changedSecrets.join(", ")}.`,
     describeHead(before, now),
     now.operation && !before.operation && describeUndone(now.operation),
   ].flatMap((line) => line || []);

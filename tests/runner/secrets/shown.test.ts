@@ -1,10 +1,15 @@
-import { expect, test } from "vitest";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
 import { formsOf } from "../../../src/masking.ts";
 import { clip } from "../../../src/report.ts";
 import { showLine } from "../../../src/runner/files/text.ts";
+import { showConflicts } from "../../../src/runner/git/conflicts.ts";
 import { holdSecrets } from "../../../src/runner/secrets/held.ts";
 import { maskReply, maskText } from "../../../src/runner/secrets/shown.ts";
-import { conceal, reveal } from "../../../src/runner/secrets/stored.ts";
+import { conceal, isOriginal, reveal } from "../../../src/runner/secrets/stored.ts";
+import { showBriefing } from "../../../src/runner/setup/briefing.ts";
 import { seeded } from "../../support/random.ts";
 
 const CAPITALS = [..."ABCDEFGHIJKLMNOPQRSTUVWXYZ"];
@@ -18,6 +23,18 @@ test("wherever a limit cuts a secret, no more than three of its characters show 
     for (const cut of [clip(text, random.int(100, 600)), showLine(text, random.int(0, text.length))]) {
       expect(maskText(cut, formsOf([["k", secret]])), `seed ${seed}`).not.toMatch(/[A-Z]{4}/);
     }
+  }
+});
+
+test("a secret is masked at the cuts of a briefing and of a list of conflicts", () => {
+  const secret = "QWERTYUIOPASDFGHJKLZXCVBNM".repeat(2);
+  const folder = mkdtempSync(join(tmpdir(), "conflict-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const line = `${secret} `.repeat(500);
+  writeFileSync(join(folder, "a"), `<<<<<<< ours\n${line}\n=======\n>>>>>>> theirs\n`);
+  const briefing = showBriefing([line], new Map([["AGENTS.md", line]]));
+  for (const text of [briefing, showConflicts(folder, ["a", "a"])]) {
+    expect(maskText(text, formsOf([["k", secret]]))).not.toContain("QWER");
   }
 });
 
@@ -45,6 +62,8 @@ test("any bytes are stored without their secrets, and come back exactly", () => 
     const bytes = Buffer.concat([Buffer.from([0xff]), Buffer.from(seeded(seed).text(1, 8, pieces) + secrets.A)]);
     const stored = conceal(bytes);
     expect(stored.toString(), `seed ${seed}`).not.toMatch(/w\*rd|-line/);
-    expect(reveal(stored), `seed ${seed}`).toEqual({ bytes, missing: [] });
+    expect(reveal(stored), `seed ${seed}`).toEqual({ bytes, missing: [], changed: [] });
+    expect(isOriginal(bytes, stored), `seed ${seed}`).toBe(true);
+    expect(isOriginal(bytes.subarray(1), stored), `seed ${seed}`).toBe(false);
   }
 });
