@@ -7,6 +7,7 @@ import type { Registry } from "../registry/registry.ts";
 import { Refusal } from "../sandbox/railway/failures.ts";
 import { assemble, type Product, type Surroundings } from "./assemble.ts";
 import { banner, type Start } from "./banner.ts";
+import { reopenProject } from "./reopen.ts";
 import { stopRequested } from "./signals.ts";
 
 /** Longer than the 60 s of Railway's edge, so that the edge is the one to close an idle connection. */
@@ -27,11 +28,15 @@ export async function serve(
   const product = await assemble(config, { ...surroundings, onRegistry: rescue });
   const { log } = product;
 
-  function rescue(registry: Registry, pause = RETRY_MS / 8): void {
-    registry.rescue().catch((error) => {
+  function rescue(registry: Registry): void {
+    lookAfter(registry.rescue);
+  }
+
+  function lookAfter(check: () => Promise<void>, pause = RETRY_MS / 8): void {
+    check().catch((error) => {
       log("warn", "Sandboxes could not be checked for unsaved work.", { error: messageOf(error) });
       // Each try costs requests, and a sandbox that can never be read must not use them up.
-      if (pause < 120 * RETRY_MS) setTimeout(rescue, pause, registry, 2 * pause).unref();
+      if (pause < 120 * RETRY_MS) setTimeout(lookAfter, pause, check, 2 * pause).unref();
     });
   }
 
@@ -60,6 +65,8 @@ export async function serve(
   // Not awaited: it looks host names up, which a slow resolver can drag out.
   if (!railway) void warnOfNetwork(config);
   if (railway?.environmentId || tokenDecides) openDefault();
+  const namedProjects = railway?.allowedProjects.filter((id) => id !== "*") ?? [];
+  for (const id of namedProjects) lookAfter(() => reopenProject(product, id));
   process.on("unhandledRejection", (error) => log("error", "unhandled rejection", { error: messageOf(error) }));
 
   await stopped;

@@ -287,6 +287,19 @@ test.each(["SIGTERM", "SIGKILL"])("work that no checkpoint held is saved after a
   expect(await next.read(sandbox, "draft")).toBe("kept");
 });
 
+test("a restarted server looks after a sandbox in any environment of an allowed project, unasked", async () => {
+  world = await startWorld("railway", { railway: { tokenKind: "account" } });
+  world.github.addRepository("acme/shop");
+  const linked = world.railway.addProject();
+  const settings = { ALLOWED_PROJECTS: `${world.railway.project.id}, ${linked.id}` };
+  const server = await world.start(settings);
+  await server.prepare("acme/shop", "work", { environmentId: linked.environments[1].id });
+  await server.kill("SIGKILL");
+  expect(world.railway.checkpoints()).toEqual([]);
+  await world.start(settings);
+  await until(() => world.railway.checkpoints().length === 1);
+});
+
 test("an automatic checkpoint can be given up, but only on purpose", async () => {
   world = await embedWorld({ plan: "hobby" });
   const server = await world.start();

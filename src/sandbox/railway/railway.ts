@@ -1,7 +1,7 @@
 import { type ApiSettings, createApi } from "./api.ts";
 import { createBackend } from "./backend.ts";
 import { createProbes } from "./probes.ts";
-import { createResolver, type ScopeSettings } from "./scope.ts";
+import { createResolver, environmentsOf, type ScopeSettings } from "./scope.ts";
 import { TIMING, type Timing } from "./timing.ts";
 
 export interface RailwaySettings extends ApiSettings, ScopeSettings {
@@ -28,6 +28,7 @@ export function createRailway(settings: RailwaySettings, timing: Timing = TIMING
     backend: (environmentId: string) => environmentOf(environmentId).backend,
     probes: (environmentId: string) => createProbes(api, environmentId, environmentOf(environmentId).probeParts),
     resolveEnvironment: createResolver(api, settings),
+    environmentsOf: (projectId: string) => environmentsOf(api, projectId),
     identify: api.identify,
   };
 }

@@ -23,6 +23,15 @@ const Environments = v.object({
 
 const clean = (id: string | undefined) => id?.trim().toLowerCase() || undefined;
 
+/** The ids of a project's environments that the token reaches. */
+export async function environmentsOf(api: Api, projectId: string): Promise<string[]> {
+  const id = clean(projectId);
+  const identity = await api.identify();
+  if (identity.kind === "project") return identity.projectId === id ? [identity.environmentId] : [];
+  const query = "query ($id: String!) { environments(projectId: $id) { edges { node { id name } } } }";
+  return (await api.query(Environments, query, { id })).environments.edges.map(({ node }) => node.id);
+}
+
 /** Decides which environment a call's sandboxes live in. */
 export function createResolver(api: Api, settings: ScopeSettings): (scope: Scope) => Promise<string> {
   const allowed = settings.allowedProjects.map(clean);
