@@ -1,12 +1,11 @@
 import type { Clock } from "../clock.ts";
 import type { Repository } from "../repository.ts";
 import type { Backend, CheckpointInfo } from "../sandbox/backend.ts";
-import { Outage, refused } from "../sandbox/railway/failures.ts";
+import { Outage, QUOTA, refused } from "../sandbox/railway/failures.ts";
 import { checkpointsOf, isSpare, newestFirst, nextName, type Occasion } from "./slots.ts";
 
 /** The pauses before each look for a checkpoint whose request got no answer. Each look is a request. */
 const CONFIRM_MS = [0, 15_000, 45_000, 120_000];
-const QUOTA = /^(?=.*checkpoints?\b)(?=.*(limit|quota|maximum|too many))/is;
 
 interface Parts {
   backend: Pick<Backend, "checkpoints" | "checkpoint" | "deleteCheckpoint">;

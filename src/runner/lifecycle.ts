@@ -9,6 +9,7 @@ import { summarise } from "./jobs/show.ts";
 import { jobIds } from "./jobs/store.ts";
 import { isSealed, setSealed } from "./seal.ts";
 import { endTurn, isUntended, lastUse, recordUse, takeTurn } from "./sleep/board.ts";
+import { spendReserveIfFull } from "./sleep/reserve.ts";
 import { createSleep, forgetSleep, isRenewing } from "./sleep/sleep.ts";
 import { watchForVisitors } from "./sleep/visitors.ts";
 import { HOME, MARKER, markChanged, markSaved, readIfThere, replaceFile, unsavedVersion } from "./state.ts";
@@ -32,6 +33,7 @@ export function createLifecycle({ own, jobs, drain }: Parts): Handlers<keyof Lif
       untended: isUntended(),
     }),
     writeMarker(text) {
+      spendReserveIfFull();
       replaceFile(MARKER, text);
       markChanged();
       return null;

@@ -1,5 +1,5 @@
 import { once as event } from "node:events";
-import { createServer } from "node:http";
+import { createServer, get } from "node:http";
 import { afterEach, describe, expect, onTestFinished, test } from "vitest";
 import { embedWorld } from "../support/embedded.ts";
 import { startWorld, until } from "../support/world.ts";
@@ -86,21 +86,56 @@ describe("when a repository sleeps", () => {
     expect(await server.read(sandbox, "out")).toBe("built\n");
   });
 
-  test("not while its preview has visitors", async () => {
-    // A fake sandbox shares this process's network, so the port is as good as its own.
-    const app = createServer((_request, response) => response.setHeader("connection", "close").end());
+  /** A fake sandbox shares this process's network, so a port here is as good as its own. */
+  async function withPreview() {
+    const app = createServer(({ url }, response) =>
+      url === "/stream" ? response.write("open") : response.setHeader("connection", "close").end(),
+    );
     await event(app.listen(0, "127.0.0.1"), "listening");
-    onTestFinished(() => app.close());
+    onTestFinished(() => app.close().closeAllConnections());
     const { port } = app.address();
     world = await embedWorld();
     const server = await world.start({ ALLOW_PRIVATE_NETWORK: "1" });
-    await server.prepare("acme/shop", "work", { networkIsolation: "PRIVATE", ports: [port] });
+    const { sandbox } = await server.prepare("acme/shop", "work", { networkIsolation: "PRIVATE", ports: [port] });
+    return { app, port, server, sandbox };
+  }
+
+  test.each([
+    ["from outside", { localAddress: "127.0.0.2" }],
+    ["through a proxy in the sandbox", { path: "/stream" }],
+  ])("not while its preview has visitors %s", async (_name, visit) => {
+    const { port } = await withPreview();
     await world.pass(20);
-    await fetch(`http://127.0.0.1:${port}`);
+    await event(get({ host: "127.0.0.1", port, ...visit }), "response");
     await world.pass(30);
     expect(awake()).toHaveLength(1);
     await world.pass(2);
     expect(awake()).toEqual([]);
+  });
+
+  test.each([
+    ["closes", 'fetch("http://127.0.0.1:" + port)'],
+    ["holds", 'net.connect(port, "127.0.0.1").on("error", () => {})'],
+  ])("though a service polls the preview's port, and %s its connections", async (_name, poll) => {
+    const { app, port, server, sandbox } = await withPreview();
+    const command = `node -e 'const port = ${port}; setInterval(() => ${poll}, 50)'`;
+    await server.exec(sandbox, command, { service: true, waitSeconds: 0 });
+    for (const _ of [1, 2, 3]) {
+      await event(app, "connection");
+      await world.pass(11);
+    }
+    expect(awake()).toEqual([]);
+  });
+
+  test("though its disk is full, and again when it has woken and filled up once more", async () => {
+    const { server, sandbox } = await withDraft({ diskBytes: 8_000_000 });
+    for (const _ of [1, 2]) {
+      await server.exec(sandbox, "cat /dev/zero >>~/filler");
+      expect((await world.railway.run(awake()[0], "stat -f -c %a /root")).stdout).toBe("0\n");
+      await world.pass(31);
+      expect(awake()).toEqual([]);
+      expect(await server.read(sandbox, "draft")).toBe("kept");
+    }
   });
 
   test("never on the local backend, which takes no checkpoint either", async () => {
@@ -347,6 +382,29 @@ describe("replicas and restarts", () => {
     await rescue(next);
     await world.pass(2);
     expect(awake()).toEqual([]);
+    expect(await next.read(sandbox, "draft")).toBe("kept");
+  });
+
+  test("nor does one that dies with the older checkpoints deleted, before Railway hears of the destroy", async () => {
+    const { server, sandbox, sandboxId } = await withDraft();
+    await world.pass(29);
+    once("duringCapture", sandboxId, () => {
+      // The first destroy is that of the proof's copy.
+      world.railway.set({
+        beforeDestroy() {
+          world.railway.set({ beforeDestroy: undefined });
+          world.railway.fail("sandboxDestroy", { error: "Lost on the way" });
+        },
+      });
+    });
+    await world.pass(2);
+    server.crash();
+    expect([awake(), world.railway.checkpoints().length]).toEqual([[sandboxId], 1]);
+    await world.railway.run(sandboxId, "touch -c -d '2 minutes ago' /dev/shm/sandbox-sleep-seal");
+    const next = await world.start();
+    await rescue(next);
+    await world.pass(2);
+    expect([awake(), world.railway.checkpoints().length]).toEqual([[], 1]);
     expect(await next.read(sandbox, "draft")).toBe("kept");
   });
 });

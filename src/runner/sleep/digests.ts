@@ -45,6 +45,12 @@ export async function digestTree(folder: string, digests: Digests = {}): Promise
   return digests;
 }
 
+/** An even sample whose JSON takes about `bytes` at most, which is all of them if they fit. */
+export function fitting(digests: Digests, bytes: number): Digests {
+  const step = Math.ceil(Buffer.byteLength(JSON.stringify(digests)) / bytes);
+  return Object.fromEntries(Object.entries(digests).filter((_, index) => index % step === 0));
+}
+
 /** The paths that are missing or have changed. */
 export async function differingPaths(digests: Digests): Promise<string[]> {
   const paths: string[] = [];

@@ -6,10 +6,11 @@ import type { Handlers } from "../handlers.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import { summarise } from "../jobs/show.ts";
 import { isSealed, isSealedFor, setSealed } from "../seal.ts";
-import { HOME, markChanged, readJson, replaceFile, unsavedVersion } from "../state.ts";
+import { freeBytes, HOME, markChanged, readJson, replaceFile, unsavedVersion } from "../state.ts";
 import { BOARD, lastUse, recordCall, recordUse, wasCalled } from "./board.ts";
-import { type Digests, differingPaths, digestTree } from "./digests.ts";
+import { type Digests, differingPaths, digestTree, fitting } from "./digests.ts";
 import { jobsWithProcesses } from "./leftovers.ts";
+import { keepReserve, spendReserveIfFull } from "./reserve.ts";
 
 /** Only the checkpoint that is taken for a sleep holds it. */
 const RECORD = `${STATE_DIR}/sleep.json`;
@@ -62,6 +63,7 @@ export function createSleep({ jobs, drain }: Parts): Handlers<Operations> {
       recordCall(now);
       endRenewal();
       if (isSealedFor("sleep")) return { leaving: true, stopped: [] };
+      keepReserve();
       const stopped = stoppedSoFar();
       rmSync(STOPPED, { force: true });
       return { leaving: false, stopped };
@@ -74,13 +76,15 @@ export function createSleep({ jobs, drain }: Parts): Handlers<Operations> {
       const stopped = [...new Set([...stoppedSoFar(), ...running.map(summarise)])];
       writeJson(STOPPED, { stopped });
       await Promise.all(running.map((job) => jobs.stop(job, context)));
+      spendReserveIfFull();
       writeJson(RECORD, { nonce, usedAt, stopped } satisfies SleepRecord);
       markChanged();
       return true;
     },
 
     async recordFiles() {
-      const files = await digestTree(`${HOME}/workspaces`);
+      // The wake needs room too.
+      const files = fitting(await digestTree(`${HOME}/workspaces`), freeBytes() / 2);
       writeJson(RECORD, { ...readJson<SleepRecord>(RECORD), files });
       return null;
     },

@@ -1,17 +1,22 @@
-import { readIfThere } from "../state.ts";
+import { jobIdOf, listProcesses, socketsOf } from "../processes.ts";
+import { listSockets, type TcpSocket } from "../sockets.ts";
 
-const LISTENING = "0A";
+const CLOSED = "0";
 
-/** The connections to these local ports, open or closed within the last minute, as the kernel names them. */
-function connectionsTo(ports: number[]): string[] {
-  const tables = ["tcp", "tcp6"].map((name) => readIfThere(`/proc/net/${name}`) ?? "");
-  return tables
-    .flatMap((table) => table.split("\n"))
-    .flatMap((line) => {
-      const [, local = "", remote, state] = line.trim().split(/\s+/);
-      const port = Number.parseInt(local.split(":")[1] ?? "", 16);
-      return ports.includes(port) && state !== LISTENING ? `${local} ${remote}` : [];
-    });
+const addressOf = (end: string) => end.split(":")[0];
+const isFromWithin = ({ local, remote }: TcpSocket) => addressOf(local) === addressOf(remote);
+const endsOf = ({ local, remote }: TcpSocket) => `${local} ${remote}`;
+
+/**
+ * Whether one of these connections from the sandbox's own address is held by something other than a job, as a proxy
+ * of Railway's would be. A closed one has no owner to ask, and is taken for a service's poll.
+ */
+function hasOutsideClient(connections: TcpSocket[]): boolean {
+  if (connections.length === 0) return false;
+  const clientEnds = new Set(connections.map(({ local, remote }) => `${remote} ${local}`));
+  const jobs = new Set(listProcesses().filter(jobIdOf).flatMap(socketsOf));
+  // Listed after the jobs' sockets, so that one which closed meanwhile is not taken for another's.
+  return listSockets().some((it) => clientEnds.has(endsOf(it)) && it.inode !== CLOSED && !jobs.has(it.inode));
 }
 
 /** Returns what tells whether a preview has had a new connection since it was last asked. An idle one is no visit. */
@@ -19,9 +24,9 @@ export function watchForVisitors(): (ports: number[]) => boolean {
   let seen = new Set<string>();
   return (ports) => {
     if (ports.length === 0) return false;
-    const connections = connectionsTo(ports);
-    const isVisited = connections.some((connection) => !seen.has(connection));
-    seen = new Set(connections);
-    return isVisited;
+    const connections = listSockets().filter(({ port, listening }) => ports.includes(port) && !listening);
+    const fresh = connections.filter((connection) => !seen.has(endsOf(connection)));
+    seen = new Set(connections.map(endsOf));
+    return !fresh.every(isFromWithin) || hasOutsideClient(fresh);
   };
 }

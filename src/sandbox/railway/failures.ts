@@ -26,6 +26,7 @@ export class Outage extends UserError {
 
 export const UNAUTHORIZED = /not authorized|unauthorized|forbidden|token not found/i;
 export const IDLE = /idle/i;
+export const QUOTA = /^(?=.*checkpoints?\b)(?=.*(limit|quota|maximum|too many))/is;
 export const FULL = /^(?=.*sandboxes)(?=.*(limit|quota|maximum|too many))/is;
 
 const ADVICE: [RegExp, string][] = [
@@ -37,10 +38,7 @@ const ADVICE: [RegExp, string][] = [
   [/usage limit/i, "Railway runs nothing until the workspace's usage limit is raised, or its billing period ends."],
   [IDLE, "Give an idleTimeoutMinutes that the plan allows, or leave it out."],
   [/checkpoint not found/i, "sandbox_list shows the checkpoints that exist."],
-  [
-    /^(?=.*checkpoint)(?=.*(limit|quota|maximum|too many))/is,
-    "Delete a checkpoint that is no longer needed (sandbox_list shows them), or move to a larger Railway plan.",
-  ],
+  [QUOTA, "Delete a checkpoint that is no longer needed (sandbox_list shows them), or move to a larger Railway plan."],
   [FULL, "Destroy a sandbox that is no longer needed (sandbox_list shows them), or move to a larger Railway plan."],
 ];
 
