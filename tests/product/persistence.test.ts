@@ -212,9 +212,10 @@ test("a running job blocks a destroy; during one, no replica can write, checkpoi
   world.railway.fail("sandboxDestroy", { delayMs: 1000 });
   const destroying = server.call("sandbox_destroy", { sandbox, discardWork: true });
   await until(() => world.count("sandboxDestroy") === 1);
-  expect(await other.refusal("sandbox_write_file", { sandbox, path: "late", content: "" })).toContain(
-    "being destroyed",
-  );
+  expect(await other.attempt("sandbox_write_file", { sandbox, path: "late", content: "" })).toMatchObject({
+    status: "pending",
+    text: expect.stringContaining("Nothing was done: a call to destroy the sandbox is under way"),
+  });
   await other.product.save();
   await destroying;
   expect(await waiting).toContain("no sandbox and no checkpoint");
