@@ -212,9 +212,10 @@ test("a running job blocks a destroy; during one, no replica can write, checkpoi
   world.railway.fail("sandboxDestroy", { delayMs: 1000 });
   const destroying = server.call("sandbox_destroy", { sandbox, discardWork: true });
   await until(() => world.count("sandboxDestroy") === 1);
-  expect(await other.refusal("sandbox_write_file", { sandbox, path: "late", content: "" })).toContain(
-    "being destroyed",
-  );
+  expect(await other.attempt("sandbox_write_file", { sandbox, path: "late", content: "" })).toMatchObject({
+    status: "pending",
+    text: expect.stringContaining("Nothing was done: a call to destroy the sandbox is under way"),
+  });
   await other.product.save();
   await destroying;
   expect(await waiting).toContain("no sandbox and no checkpoint");
@@ -285,6 +286,19 @@ test.each(["SIGTERM", "SIGKILL"])("work that no checkpoint held is saved after a
   await world.railway.expire(sandboxId);
   await until(() => world.railway.openSockets() === 0);
   expect(await next.read(sandbox, "draft")).toBe("kept");
+});
+
+test("a restarted server looks after a sandbox in any environment of an allowed project, unasked", async () => {
+  world = await startWorld("railway", { railway: { tokenKind: "account" } });
+  world.github.addRepository("acme/shop");
+  const linked = world.railway.addProject();
+  const settings = { ALLOWED_PROJECTS: `${world.railway.project.id}, ${linked.id}` };
+  const server = await world.start(settings);
+  await server.prepare("acme/shop", "work", { environmentId: linked.environments[1].id });
+  await server.kill("SIGKILL");
+  expect(world.railway.checkpoints()).toEqual([]);
+  await world.start(settings);
+  await until(() => world.railway.checkpoints().length === 1);
 });
 
 test("an automatic checkpoint can be given up, but only on purpose", async () => {
