@@ -22,6 +22,15 @@ function parseJson(text: string): unknown {
   }
 }
 
+/** The folders that npm's lock file wants on every system, each with its version unless it is a link. */
+export function lockedVersions(text = "{}"): [string, unknown][] {
+  const packages = fieldsOf(new Map(fieldsOf(parseJson(text))).get("packages"));
+  return packages.flatMap(([path, entry]): [string, unknown][] => {
+    const fields = new Map(fieldsOf(entry));
+    return path.includes("node_modules/") && !fields.get("optional") ? [[path, fields.get("version")]] : [];
+  });
+}
+
 /** Reads package.json or composer.json. A broken one says nothing here, and its package manager will say why. */
 export function parseManifest(text = "{}") {
   const fields = new Map(fieldsOf(parseJson(text)));
@@ -29,6 +38,7 @@ export function parseManifest(text = "{}") {
   const lists = ["dependencies", "devDependencies", "require", "require-dev"];
   return {
     packageManager: typeof packageManager === "string" ? packageManager : "",
+    version: fields.get("version"),
     isWorkspace: fields.has("workspaces"),
     scripts: fieldsOf(fields.get("scripts")),
     dependencies: lists.flatMap((list) => fieldsOf(fields.get(list))),

@@ -1,6 +1,6 @@
 // Reads the files that the plan follows from. Each command asks, so an unchanged worktree costs a few `stat`s.
-import { readFileSync, statSync } from "node:fs";
-import { fromRaw } from "../git/paths.ts";
+import { readFileSync, realpathSync, statSync } from "node:fs";
+import { fromRaw, isWithin } from "../git/paths.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { depthOf, type Files, folderOf, nameOf, OWN_SCRIPT } from "./files.ts";
 import { type Plan, planSetup } from "./plan.ts";
@@ -39,12 +39,22 @@ function stampOf(path: string): string {
   return stats ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : "";
 }
 
-/** Those of the paths that are ordinary files. */
+/** A repository's link could otherwise have any file of the sandbox shown in a result. */
+function staysIn(folder: string, path: string): boolean {
+  const [top, real] = [realpathSync(folder), realpathSync(`${folder}/${path}`)];
+  return isWithin(real, top) && !isWithin(real, `${top}/.git`);
+}
+
+/** PowerShell's `>` writes UTF-16. */
+const decode = (bytes: Buffer) => bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf16le" : "utf8");
+
+/** Those of the paths that are ordinary files in the folder. */
 export function readFiles(folder: string, paths: string[]): Files {
   const files = new Map<string, string>();
   for (const path of paths) {
     const stats = statOf(`${folder}/${path}`);
-    if (stats?.isFile() && stats.size <= LARGEST_BYTES) files.set(path, readFileSync(`${folder}/${path}`, "utf8"));
+    if (!stats?.isFile() || stats.size > LARGEST_BYTES || !staysIn(folder, path)) continue;
+    files.set(path, decode(readFileSync(`${folder}/${path}`)));
   }
   return files;
 }

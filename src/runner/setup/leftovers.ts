@@ -9,19 +9,23 @@ import { findJob, jobIds } from "../jobs/store.ts";
 import { mayBeWritten } from "../jobs/whereabouts.ts";
 import { createStepLog, storeOf } from "../undo/store.ts";
 import type { Undo } from "../undo/undo.ts";
+import { rescueWork, stampsOf } from "./overwritten.ts";
 import type { Before, Run } from "./record.ts";
 
 const INSTALLED = /^(|.*?\/)(node_modules|vendor|\.venv)\//;
 
-export async function readBefore(worktree: Worktree): Promise<Before> {
+export async function readBefore(worktree: Worktree, undo: Pick<Undo, "begin">): Promise<Before> {
   const at = Date.now();
   const { changed, unmerged, untracked, ignored } = await readStatus(worktree.git);
   const isUntouched = untouchedCopies(worktree);
   const ignoredWork = ignored.filter((path) => !isRegenerated(path) && !isUntouched(path));
+  const work = [...changed, ...unmerged, ...untracked, ...ignoredWork];
   return {
     at,
     branch: worktree.branch,
-    work: [...changed, ...unmerged, ...untracked, ...ignoredWork],
+    work,
+    stamps: stampsOf(worktree.path, work),
+    step: work.length > 0 ? await undo.begin(worktree, "set-up") : undefined,
     ignored,
     shared: mayBeWritten(worktree.path, worktree.branch),
   };
@@ -30,7 +34,7 @@ export async function readBefore(worktree: Worktree): Promise<Before> {
 /** The paths that file tools changed during the run, and whether something else may have changed any. */
 function readOthers({ branch }: Worktree, { jobId, before }: Run): { edited: RawPath[]; isShared: boolean } {
   const allSteps = createStepLog().read(storeOf(branch));
-  const steps = allSteps.filter(({ at }) => at >= before.at);
+  const steps = allSteps.filter(({ at, number }) => at >= before.at && number !== before.step);
   const later = jobIds().flatMap((id) => (id > jobId && findJob(id)) || []);
   const isShared =
     before.shared ||
@@ -60,7 +64,7 @@ async function putBack(worktree: Worktree, paths: RawPath[], undo: Pick<Undo, "b
 }
 
 /** `outputs` are what the tasks are known to make. Resolves to notices, and to the ignored paths that are new. */
-export async function tidyUp(worktree: Worktree, run: Run, outputs: string[], undo: Pick<Undo, "beginScan">) {
+export async function tidyUp(worktree: Worktree, run: Run, outputs: string[], undo: Pick<Undo, "beginScan" | "run">) {
   const { git, path: folder } = worktree;
   const { edited, isShared } = readOthers(worktree, run);
   const others = new Set([...run.before.work, ...edited]);
@@ -76,7 +80,7 @@ export async function tidyUp(worktree: Worktree, run: Run, outputs: string[], un
 
   const changed = status.changed.filter(isOwn);
   const untracked = status.untracked.filter(isOwn);
-  const notices: string[] = [];
+  const notices = await rescueWork(worktree, run.before, { edited, isShared }, undo);
   if (isShared && changed.length + untracked.length > 0) {
     notices.push(`Set-up or another job changed ${listPaths([...changed, ...untracked])}. Look before you commit.`);
   }

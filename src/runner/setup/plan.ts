@@ -7,6 +7,8 @@ import { homeOf, toolCommand } from "./tools.ts";
 import { askedIn, chooseTools, showTool, type Tool } from "./versions.ts";
 
 const MOST_PROJECTS = 12;
+/** Beside the script, since scripts find the worktree from their own path. */
+const CLEAN_SCRIPT = ".sandbox/.setup-clean.sh";
 
 export interface Task {
   /** Names it in results, and in the worktree's record. */
@@ -89,12 +91,13 @@ function scriptTask(files: Files, tools: Tool[]): Draft {
   const text = files.get(OWN_SCRIPT) ?? "";
   const program = /^\ufeff?#! *(\S.*)/.exec(text)?.[1]?.trim().split(/\s+/) ?? ["bash", "-e"];
   const isClean = !/^\ufeff|\r\n/.test(text);
-  const script = isClean ? OWN_SCRIPT : `<(sed '1s/^\\xef\\xbb\\xbf//; s/\\r$//' ${OWN_SCRIPT})`;
+  const clean = `trap 'rm -f ${CLEAN_SCRIPT}' EXIT; sed '1s/^\\xef\\xbb\\xbf//; s/\\r$//' ${OWN_SCRIPT} >${CLEAN_SCRIPT}`;
+  const run = program.map(shellWord).join(" ");
   const isInput = (path: string) => path.startsWith(".sandbox/") || LOCK_FILES.includes(nameOf(path));
   return {
     title: OWN_SCRIPT,
     kind: "script",
-    command: `${program.map(shellWord).join(" ")} ${script}`,
+    command: isClean ? `${run} ${OWN_SCRIPT}` : `${clean}\n${run} ${CLEAN_SCRIPT}`,
     dependsOn: tools.map(showTool),
     inputs: [...files.keys()].filter(isInput).sort(),
     outputs: [],

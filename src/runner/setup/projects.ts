@@ -73,7 +73,10 @@ const UNLOCKED = new Map([
   ["pnpm", "pnpm install --no-lockfile --config.confirmModulesPurge=false"],
   ["yarn", "yarn install --no-lockfile"],
   ["bun", "bun install --no-save"],
-  ["composer", "trap 'git check-ignore -q composer.lock || rm -f composer.lock' EXIT; composer install --no-progress"],
+  [
+    "composer",
+    "[[ -e composer.lock ]] || git check-ignore -q composer.lock || trap 'rm -f composer.lock' EXIT\ncomposer install --no-progress",
+  ],
 ]);
 
 const namedManager = (files: Files, folder: string) =>

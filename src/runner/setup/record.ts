@@ -4,11 +4,14 @@ import { resolve } from "node:path";
 import type { GitWorktree } from "../git/layout.ts";
 import { fromRaw, type RawPath } from "../git/paths.ts";
 import { ensureFile, readJson } from "../state.ts";
+import { folderOf, lockedVersions, parseManifest } from "./files.ts";
 import { readFiles } from "./inputs.ts";
 import { keyOf, type Task } from "./plan.ts";
 
 export interface Entry extends Pick<Task, "recipe" | "key" | "inputs" | "outputs"> {
   outcome: "started" | "done" | "failed";
+  /** Ignored paths that appeared during an install, such as a generated client. */
+  generated?: string[] | undefined;
 }
 
 /** How the worktree stood when a job began. */
@@ -17,6 +20,9 @@ export interface Before {
   branch: string;
   /** Paths that were changed or untracked, and ignored ones that held work. */
   work: RawPath[];
+  /** If there was any, its stamps and the undo step that holds it. */
+  stamps?: string[];
+  step?: number | undefined;
   ignored: RawPath[];
   /** Whether another process could write there. */
   shared: boolean;
@@ -53,8 +59,17 @@ export const forgetSetup = (gitDir: string) => rmSync(fileOf(gitDir), { force: t
 
 export const isThere = (folder: string, path: string) => existsSync(resolve(folder, path));
 
-export function entryOf({ recipe, key, inputs, outputs }: Task, outcome: Entry["outcome"]): Entry {
-  return { recipe, key, inputs, outputs, outcome };
+export function entryOf({ recipe, key, inputs, outputs }: Task, outcome: Entry["outcome"], last?: Entry): Entry {
+  return { recipe, key, inputs, outputs, outcome, generated: last?.generated };
+}
+
+/** npm writes its receipt even when it installs nothing, as with `--package-lock-only`. */
+function hasPackagesOf(folder: string, lock: string): boolean {
+  return lockedVersions(readFiles(folder, [lock]).get(lock)).every(([path, version]) => {
+    const manifest = `${folderOf(lock)}${path}/package.json`;
+    const text = readFiles(folder, [manifest]).get(manifest);
+    return text !== undefined && (version === undefined || version === parseManifest(text).version);
+  });
 }
 
 /** Whether a command has installed from the lock file as it is now, as `npm install some-package` does. */
@@ -62,16 +77,19 @@ export function isInstalledByHand(folder: string, task: Task, entry: Entry | und
   if (!task.receipt || (entry && (entry.outcome !== "done" || entry.recipe !== task.recipe))) return false;
   const timeOf = (path: string) => statSync(`${folder}/${path}`, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   const installedAt = timeOf(task.receipt);
-  return entry?.key !== task.key && task.inputs.every((path) => timeOf(path) <= installedAt);
+  return (
+    entry?.key !== task.key && task.inputs.every((path) => timeOf(path) <= installedAt && hasPackagesOf(folder, path))
+  );
 }
 
 /** Passes on what was done in `source`, where its results were `copied` and still match the lock files there. */
 export function inheritSetup(source: GitWorktree, target: GitWorktree, copied: RawPath[]): void {
   const names = copied.map(fromRaw);
   const inherited = Object.entries(readSetup(source.gitDir).entries).flatMap(([title, entry]) => {
-    const { outputs, inputs, recipe, key, outcome } = entry;
+    const { outputs, inputs, recipe, key, outcome, generated = [] } = entry;
     if (!outputs.some((output) => names.some((name) => name.startsWith(output)))) return [];
-    const isWhole = outcome === "done" && outputs.every((output) => isThere(target.path, output));
+    const needed = [...outputs, ...generated.filter((path) => isThere(source.path, path))];
+    const isWhole = outcome === "done" && needed.every((output) => isThere(target.path, output));
     const holds = isWhole && keyOf(recipe, inputs, readFiles(source.path, inputs)) === key;
     return [[title, { ...entry, outcome: holds ? "done" : "started" }] as const];
   });

@@ -24,7 +24,7 @@ const SIGNALLED = 128;
 
 export interface RunParts {
   jobs: Jobs;
-  undo: Pick<Undo, "beginScan" | "snapshotSoon">;
+  undo: Pick<Undo, "begin" | "beginScan" | "run" | "snapshotSoon">;
 }
 
 /** The job adds a line for each task that ends: its number, and its exit code. */
@@ -39,10 +39,11 @@ function scriptOf(tasks: Task[], results: string): string {
   return [TOOL_FUNCTIONS, ended, "failed=0", ...blocks, "exit $failed\n"].join("\n");
 }
 
-export async function startRun(worktree: Worktree, tasks: Task[], jobs: Jobs, onEnd: () => void): Promise<void> {
+export async function startRun(worktree: Worktree, tasks: Task[], parts: RunParts, onEnd: () => void): Promise<void> {
+  const { jobs, undo } = parts;
   const { gitDir, path, branch } = worktree;
   const script = `${gitDir}/sandbox-setup.sh`;
-  const before = await readBefore(worktree);
+  const before = await readBefore(worktree, undo);
   const jobId = newJobId();
   // What another package manager once put in the same folder is about to go.
   const replaced = tasks.flatMap(({ kind, outputs }) => (kind === "install" ? outputs : []));
@@ -50,7 +51,7 @@ export async function startRun(worktree: Worktree, tasks: Task[], jobs: Jobs, on
   const entries = Object.fromEntries(earlier.filter(([, it]) => !it.outputs.some((one) => replaced.includes(one))));
   for (const task of tasks) {
     const outputs = task.kind === "script" ? (entries[task.title]?.outputs ?? []) : task.outputs;
-    entries[task.title] = { ...entryOf(task, "started"), outputs };
+    entries[task.title] = { ...entryOf(task, "started", new Map(earlier).get(task.title)), outputs };
   }
   replaceFile(resultsOf(gitDir), "");
   replaceFile(script, scriptOf(tasks, resultsOf(gitDir)));
@@ -99,6 +100,7 @@ export async function concludeRun(worktree: Worktree, { undo }: RunParts, interr
     notices: [`What set-up changed could not be checked: ${messageOf(error).replace(/\s+/g, " ").slice(0, 300)}`],
     made: [],
   }));
+  const generated = made.map(fromRaw).filter((one) => !outputs.some((output) => one.startsWith(output)));
   const failed: string[] = [];
   for (const [number, { title, kind }] of run.tasks.entries()) {
     const entry = entries[title];
@@ -106,6 +108,7 @@ export async function concludeRun(worktree: Worktree, { undo }: RunParts, interr
     const isDone = results.includes(`${number} 0`);
     const all = kind === "script" ? [...entry.outputs, ...made.map(fromRaw)] : entry.outputs;
     entry.outputs = [...new Set(all)].filter((output) => isThere(path, output));
+    if (kind === "install") entry.generated = [...new Set([...(entry.generated ?? []), ...generated])];
     entry.outcome = isDone ? "done" : runsAgain ? "started" : "failed";
     if (entry.outcome === "failed") failed.push(title);
   }

@@ -86,7 +86,7 @@ export function createSetup(parts: Parts) {
     const { entries, run } = readSetup(gitDir);
     if (run) return { started: [] };
     const byHand = plan.tasks.filter((task) => isInstalledByHand(path, task, entries[task.title]));
-    for (const task of byHand) entries[task.title] = entryOf(task, "done");
+    for (const task of byHand) entries[task.title] = entryOf(task, "done", entries[task.title]);
     if (byHand.length > 0) updateSetup(gitDir, { entries });
 
     const due = dueIn(plan, { entries }, path, scope);
@@ -97,18 +97,22 @@ export function createSetup(parts: Parts) {
       return { started: [], obstacle };
     }
     parts.beforeCommand();
-    await startRun(worktree, due, jobs, () => concludeSoon(worktree));
+    await startRun(worktree, due, parts, () => concludeSoon(worktree));
     return { started: due };
+  }
+
+  /** A branch that skips set-up needs this too, since the worktree may have had another branch's tools. */
+  async function planWithPath(worktree: Worktree) {
+    const plan = await planOf(worktree);
+    const folders = plan.bins.map((bin) => resolve(worktree.path, bin));
+    setPath(worktree.path, folders);
+    return plan;
   }
 
   /** Takes no lock when nothing is due, which is nearly always. */
   async function refresh(worktree: Worktree, scope: Scope, deadline: number) {
     const { gitDir, path } = worktree;
-    const plan = await planOf(worktree);
-    setPath(
-      path,
-      plan.bins.map((bin) => resolve(path, bin)),
-    );
+    const plan = await planWithPath(worktree);
     const record = readSetup(gitDir);
     const isSettled = !record.run && dueIn(plan, record, path, scope).length === 0;
     const done = isSettled ? undefined : await worktrees.lock(worktree, deadline, () => startDue(worktree, scope));
@@ -213,8 +217,8 @@ export function createSetup(parts: Parts) {
     async wait(context: Context, ms = Number.POSITIVE_INFINITY): Promise<void> {
       const until = Date.now() + ms;
       const worktree = await worktrees.open(context);
-      if (readSetup(worktree.gitDir).skippedBy === worktree.branch) return;
-      await waitUntil(worktree, until, context).catch((error) => {
+      const isSkipped = readSetup(worktree.gitDir).skippedBy === worktree.branch;
+      await (isSkipped ? planWithPath(worktree) : waitUntil(worktree, until, context)).catch((error) => {
         const notice = explain(error);
         if (!isDiskFull()) leaveNotice(worktree.branch, notice);
       });

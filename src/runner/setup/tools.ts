@@ -34,10 +34,14 @@ export function setPath(worktree: string, folders: string[]): void {
 /** It exists once the tool is there, and is empty if the sandbox's own version is the right one. */
 export const homeOf = ({ name, version }: Tool) => `${TOOLS}/${encodeURIComponent(`${name}-${version || "any"}`)}`;
 
-/** Shell functions for the commands below. A shim does not count, since it would run its own Node.js. */
+/**
+ * Shell functions for the commands below. A shim does not count, since it would run its own Node.js. Nor does what only
+ * this worktree has on its PATH, since all worktrees go by the answer.
+ */
 export const TOOL_FUNCTIONS = `has() {
   local found
   found=$(type -P "$1") && [[ $found != */shims/* || $1 == node ]] || return
+  [[ $found != ${TOOLS}/* && $found != */.venv/* ]] || return
   found=$("$1" --version 2>&1 | grep -Eo '[0-9]+(\\.[0-9]+)+' | head -n 1)
   [[ -n $found && ( -z $2 || $found. == "$2".* ) ]]
 }
