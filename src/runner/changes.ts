@@ -18,6 +18,8 @@ import type { Jobs } from "./jobs/jobs.ts";
 import { findJob } from "./jobs/store.ts";
 import type { Locks } from "./lock.ts";
 import { checkUnsealed } from "./seal.ts";
+import { keepEdit } from "./setup/overwritten.ts";
+import { markShared } from "./setup/run.ts";
 import type { Setup } from "./setup/setup.ts";
 import { HOME, markChanged } from "./state.ts";
 import { allStores, markStale, touchStale } from "./undo/store.ts";
@@ -69,22 +71,35 @@ export function createChanges(parts: Parts): Handlers<keyof FileRequests | keyof
       });
     };
 
+  /** A patch by the sandbox's id can reach into any worktree. */
+  function warnSetups(paths: string[]): void {
+    for (const holder of paths.flatMap((path) => worktrees.holding(path) ?? [])) markShared(holder);
+  }
+
   const changing =
     <Name extends "writeFile" | "editFile" | "applyPatch">(tool: string, operation: FileOperation<Name>) =>
     (request: FileRequests[Name], context: Context) =>
       change(context, "path" in request ? request.path : ".", async (cwd, worktree) => {
-        if (!worktree) return operation(request, cwd);
+        if (!worktree) return operation(request, cwd, warnSetups);
         let step: number | undefined;
+        let written: string[] = [];
         const attempt = async () =>
           operation(request, cwd, (paths) => {
             checkOwnPaths(worktree, paths);
             step = undo.beginEdit(worktree, tool, paths);
+            written = paths;
           });
         const report = await attempt().catch(async (error) => {
           if (!isNoSpace(error)) throw error;
           await undo.makeRoom(worktree);
           return attempt();
         });
+        // The edit is made, so a full disk must not fail the call.
+        try {
+          keepEdit(worktree, written, undo);
+        } catch (error) {
+          if (!isNoSpace(error)) throw error;
+        }
         return withStep(report, step);
       });
 

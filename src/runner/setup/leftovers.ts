@@ -9,7 +9,7 @@ import { findJob, jobIds } from "../jobs/store.ts";
 import { mayBeWritten } from "../jobs/whereabouts.ts";
 import { createStepLog, storeOf } from "../undo/store.ts";
 import type { Undo } from "../undo/undo.ts";
-import { rescueWork, stampsOf } from "./overwritten.ts";
+import { keptBy, rescueWork } from "./overwritten.ts";
 import type { Before, Run } from "./record.ts";
 
 const INSTALLED = /^(|.*?\/)(node_modules|vendor|\.venv)\//;
@@ -20,12 +20,13 @@ export async function readBefore(worktree: Worktree, undo: Pick<Undo, "begin">):
   const isUntouched = untouchedCopies(worktree);
   const ignoredWork = ignored.filter((path) => !isRegenerated(path) && !isUntouched(path));
   const work = [...changed, ...unmerged, ...untracked, ...ignoredWork];
+  const step = work.length > 0 ? await undo.begin(worktree, "set-up") : undefined;
   return {
     at,
     branch: worktree.branch,
     work,
-    stamps: stampsOf(worktree.path, work),
-    step: work.length > 0 ? await undo.begin(worktree, "set-up") : undefined,
+    kept: keptBy(step, worktree.path, work),
+    step,
     ignored,
     shared: mayBeWritten(worktree.path, worktree.branch),
   };
@@ -80,7 +81,7 @@ export async function tidyUp(worktree: Worktree, run: Run, outputs: string[], un
 
   const changed = status.changed.filter(isOwn);
   const untracked = status.untracked.filter(isOwn);
-  const notices = await rescueWork(worktree, run.before, { edited, isShared }, undo);
+  const notices = await rescueWork(worktree, run, isShared, undo);
   if (isShared && changed.length + untracked.length > 0) {
     notices.push(`Set-up or another job changed ${listPaths([...changed, ...untracked])}. Look before you commit.`);
   }

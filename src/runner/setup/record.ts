@@ -14,14 +14,21 @@ export interface Entry extends Pick<Task, "recipe" | "key" | "inputs" | "outputs
   generated?: string[] | undefined;
 }
 
+/** A file of the user's, and the undo step that has it as it was stamped. */
+export interface Kept {
+  path: RawPath;
+  stamp: string;
+  step: number;
+}
+
 /** How the worktree stood when a job began. */
 export interface Before {
   at: number;
   branch: string;
   /** Paths that were changed or untracked, and ignored ones that held work. */
   work: RawPath[];
-  /** If there was any, its stamps and the undo step that holds it. */
-  stamps?: string[];
+  kept?: Kept[];
+  /** The undo step that holds the work, if there was any. */
   step?: number | undefined;
   ignored: RawPath[];
   /** Whether another process could write there. */
@@ -33,6 +40,8 @@ export interface Run {
   jobId: string;
   tasks: Pick<Task, "title" | "kind">[];
   before: Before;
+  /** What file tools have written since. */
+  edits?: Kept[];
 }
 
 /** Only the holder of the branch's `files` lock changes it. */

@@ -1,4 +1,5 @@
 // One set-up job: its start, and taking in how it ended. Call each function under the branch's `files` lock.
+import { appendFileSync } from "node:fs";
 import { messageOf } from "../../errors.ts";
 import { newJobId } from "../../protocol/jobs.ts";
 import { tailOf } from "../../report.ts";
@@ -29,6 +30,13 @@ export interface RunParts {
 
 /** The job adds a line for each task that ends: its number, and its exit code. */
 const resultsOf = (gitDir: string) => `${gitDir}/sandbox-setup.results`;
+
+const SHARED = "shared";
+
+/** For a change that is no undo step, which would otherwise be taken for the job's. It needs no lock. */
+export function markShared({ gitDir }: Worktree): void {
+  if (readSetup(gitDir).run) appendFileSync(resultsOf(gitDir), `${SHARED}\n`);
+}
 
 /** A task that fails does not stop the rest. */
 function scriptOf(tasks: Task[], results: string): string {
@@ -93,6 +101,7 @@ export async function concludeRun(worktree: Worktree, { undo }: RunParts, interr
   if (!run || state.status === "running") return;
 
   const results = (readIfThere(resultsOf(gitDir)) ?? "").split("\n");
+  run.before.shared ||= results.includes(SHARED);
   const isCutOff = !interrupted && wasCutOff(state);
   const runsAgain = interrupted || (isCutOff && cutOff < MOST_RESTARTS);
   const outputs = run.tasks.flatMap(({ title }) => entries[title]?.outputs ?? []);

@@ -39,6 +39,27 @@ test("uncommitted work that set-up overwrites is not lost", async () => {
   expect(await chat.read(".env")).toBe("KEY=mine\n");
 });
 
+const HOLD = "until [[ -e /tmp/go ]]; do sleep 0.05; done";
+
+test("an edit that is made during set-up, and that set-up then overwrites, is not lost", async () => {
+  const script = `${HOLD}; echo theirs | tee a.txt >.env`;
+  const repository = newRepository({ ".gitignore": ".env\n", "a.txt": "a\n", ".sandbox/setup.sh": script });
+  const chat = await repository.prepare();
+  await chat.write({ "a.txt": "mine\n", ".env": "KEY=mine\n", "/tmp/go": "" });
+  const { body, notice } = await chat.exec("cat a.txt");
+  await chat.undo(/overwrote \.env\. .*? step (\d+)/.exec(notice)[1], [".env"]);
+  expect([body, await chat.read(".env")]).toEqual(["mine\n", "KEY=mine\n"]);
+});
+
+test("a patch by the sandbox's id during set-up is not put back", async () => {
+  const repository = newRepository({ "a.txt": "a\n", ".sandbox/setup.sh": HOLD });
+  const chat = await repository.prepare();
+  const patch = `*** Begin Patch\n*** Update File: ${chat.worktree}/a.txt\n@@\n-a\n+mine\n*** End Patch`;
+  await repository.server.call("sandbox_apply_patch", { sandbox: chat.sandboxId, patch });
+  await chat.write({ "/tmp/go": "" });
+  expect(await chat.sh("cat a.txt")).toBe("mine");
+});
+
 test.skipIf(!hasComposer)("a composer.lock that the user made stays", async () => {
   const chat = await newRepository(PROJECTS.composer.files).prepare();
   expect(await chat.status()).toBe("");
