@@ -209,7 +209,8 @@ test("a running job blocks a destroy; during one, no replica can write, checkpoi
   await server.product.save();
   expect(await server.refusal("sandbox_destroy", { sandbox })).toContain(jobId);
   const waiting = other.refusal("sandbox_job_output", { sandbox, jobId });
-  world.railway.fail("sandboxDestroy", { delayMs: 1000 });
+  const letThrough = Promise.withResolvers();
+  world.railway.fail("sandboxDestroy", { until: letThrough.promise });
   const destroying = server.call("sandbox_destroy", { sandbox, discardWork: true });
   await until(() => world.count("sandboxDestroy") === 1);
   expect(await other.attempt("sandbox_write_file", { sandbox, path: "late", content: "" })).toMatchObject({
@@ -217,6 +218,7 @@ test("a running job blocks a destroy; during one, no replica can write, checkpoi
     text: expect.stringContaining("Nothing was done: a call to destroy the sandbox is under way"),
   });
   await other.product.save();
+  letThrough.resolve();
   await destroying;
   expect(await waiting).toContain("no sandbox and no checkpoint");
   expect([world.railway.checkpoints(), world.railway.sandboxes()]).toEqual([[], []]);

@@ -1,6 +1,7 @@
 // Tells what a set-up job did to a worktree from what others did meanwhile, and keeps it out of the branch's work.
 import { writeFileSync } from "node:fs";
 import { markUntouched, untouchedCopies } from "../git/copies.ts";
+import { readExposed } from "../git/exposed.ts";
 import { isRegenerated } from "../git/ignored.ts";
 import { createLookup, filesUnder, listPaths, nulEnded, onDisk, type RawPath, toRaw } from "../git/paths.ts";
 import { readStatus, type Status } from "../git/status.ts";
@@ -46,9 +47,9 @@ function readOthers({ branch }: Worktree, { jobId, before }: Run): { edited: Raw
 }
 
 /** Where the repository does not ignore a folder of dependencies, the folder is made to ignore itself. */
-function hideDependencies(folder: string, { untracked, nested }: Status, others: Set<RawPath>, outputs: RawPath[]) {
+function hideDependencies(folder: string, { untracked, nested }: Status, work: RawPath[], outputs: RawPath[]) {
   const folderOf = (path: RawPath) => INSTALLED.exec(path)?.[0] ?? [];
-  const withWork = new Set([...others].flatMap(folderOf));
+  const withWork = new Set(work.flatMap(folderOf));
   const shown = [...new Set([...untracked, ...nested].flatMap(folderOf))];
   const hidden = shown.filter((path) => !withWork.has(path) && (!path.endsWith("vendor/") || outputs.includes(path)));
   for (const path of hidden) writeFileSync(onDisk(folder, `${path}.gitignore`), "*\n");
@@ -72,7 +73,10 @@ export async function tidyUp(worktree: Worktree, run: Run, outputs: string[], un
   const isOwn = (path: RawPath) => !others.has(path);
   const known = outputs.map(toRaw);
   const first = await readStatus(git);
-  const status = hideDependencies(folder, first, others, known) ? await readStatus(git) : first;
+  // What was ignored until a merge took the rule away is nobody's work.
+  const exposed = readExposed(worktree.gitDir);
+  const work = [...others].filter((path) => !exposed.has(path));
+  const status = hideDependencies(folder, first, work, known) ? await readStatus(git) : first;
 
   const left = status.ignored.filter((path) => isOwn(path) && !isRegenerated(path));
   const sure = isShared ? left.filter((path) => known.includes(path)) : left;

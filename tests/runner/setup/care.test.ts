@@ -129,3 +129,14 @@ test("prepare follows links within the worktree, and none that lead out", async 
   expect(text).not.toContain("private");
   expect(text).toContain("Be brief.");
 });
+
+test("dependencies that a merge stops ignoring stay out of git when they are installed again", async () => {
+  const script = "mkdir -p node_modules; touch node_modules/$(cat .sandbox/version)";
+  const files = { ".gitignore": "node_modules\n", ".sandbox/setup.sh": script, ".sandbox/version": "1" };
+  const repository = newRepository(files);
+  const chat = await repository.prepare();
+  expect(await chat.sh("ls node_modules")).toBe("1");
+  repository.publish("main", { ".gitignore": null, ".sandbox/version": "2" });
+  await repository.prepare();
+  expect(await chat.sh("ls node_modules; git status --porcelain")).toBe("1\n2");
+});

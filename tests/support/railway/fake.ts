@@ -110,8 +110,9 @@ export function createFakeRailway(given = {}) {
 
     /**
      * Spoils the next `times` (1) requests of an operation; "socket" is a WebSocket's handshake, and "*" is any.
-     * A fault has `status` (with `retryAfter` or `location`), a GraphQL `error`, `hang` or `delayMs`. With `after`,
-     * the request takes effect first. Returns what ends the fault early.
+     * A fault has `status` (with `retryAfter` or `location`), a GraphQL `error`, `hang`, `delayMs` or a promise
+     * `until`. With `after`, the request takes effect first.
+     * Returns what ends the fault early.
      */
     fail(operation, fault) {
       const planned = { operation, times: 1, ...fault };

@@ -36,6 +36,7 @@ export function createNetwork({ platform, resolve, grants, options }) {
     fault.times--;
     const early = fault.after ? await effect() : undefined;
     if (fault.delayMs) await new Promise((done) => setTimeout(done, fault.delayMs).unref());
+    if (fault.until) await fault.until;
     if (fault.hang) await closing.promise;
     if (fault.hang || fault.status || fault.error) return { fault: { status: 503, ...fault } };
     return { result: early ?? (await effect()) };
