@@ -8,7 +8,8 @@ import { hostnameOf, type Reader } from "./reader.ts";
 export type LocalConfig = ReturnType<typeof readLocal>;
 
 const EXCEPTION =
-  "a host name, an IPv4 address, a range such as 10.1.0.0/16 or a URL. Wildcards and IPv6 do not work, and neither does loopback: have that service listen on another address, and name it";
+  "a host name, an IPv4 address, a range such as 10.1.0.0/16 or a URL. Wildcards and IPv6 do not work, " +
+  "and neither does loopback: have that service listen on another address, and name it";
 const WEB_PORTS = [80, 443];
 
 /** The local backend's settings. */

@@ -1,5 +1,6 @@
 const WORK = `You have a real Linux development machine for each repository, which persists between chats.
-1. repository_prepare with a branch for the issue. Pass the handle it returns as "sandbox" to other tools, and follow the AGENTS.md it shows. It installs dependencies by itself, and commands wait for that.
+1. repository_prepare with a branch for the issue. Pass the handle it returns as "sandbox" to other tools, and follow the AGENTS.md it shows.
+   It installs dependencies by itself, and commands wait for that.
 2. Explore with sandbox_search, sandbox_list_files and sandbox_read_file. Change files with sandbox_edit_file or sandbox_apply_patch. Test with sandbox_exec.
 3. repository_diff, repository_commit, repository_push.`;
 

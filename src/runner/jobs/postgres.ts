@@ -30,8 +30,11 @@ const NOT_STARTED = [
   /ECONNREFUSED \S*:5432\b/,
 ];
 const NAMES_POSTGRES = /postgres|initdb|\bpg_(ctl|create)/;
-const SYSTEM_REFUSED =
-  /^(su|sudo|runuser|setpriv|chown|useradd|mkdir|service|systemctl): |\b(sudo|su|service|systemctl): (command )?not found|not been booted with systemd|Read-only file system|Could not open lock file/m;
+const SYSTEM_REFUSED = [
+  /^(su|sudo|runuser|setpriv|chown|useradd|mkdir|service|systemctl): /m,
+  /\b(sudo|su|service|systemctl): (command )?not found/,
+  /not been booted with systemd|Read-only file system|Could not open lock file/,
+];
 
 const INSTALL =
   "PostgreSQL is not installed, or not on PATH. If /usr/lib/postgresql is missing, run `apt-get update && apt-get " +
@@ -44,7 +47,7 @@ const START =
 /** How to get a database, for a command that tried to and failed. */
 export function postgresAdvice(command: string, output: string): string | undefined {
   if (NOT_INSTALLED.test(output)) return INSTALL + START;
-  if (NAMES_POSTGRES.test(command) && SYSTEM_REFUSED.test(output))
+  if (NAMES_POSTGRES.test(command) && SYSTEM_REFUSED.some((pattern) => pattern.test(output)))
     return (/\bapt/.test(command) ? INSTALL : "") + START;
   return NOT_STARTED.some((pattern) => pattern.test(output)) ? START : undefined;
 }
