@@ -70,7 +70,7 @@ test.each([
   ["a draft", {}, ({ issue }) => Object.assign(issue.pull, { draft: true }), "draft false"],
   ["a closed pull request", {}, ({ issue }) => Object.assign(issue, { state: "closed" }), "is closed"],
   ["a stack", {}, ({ issue }) => Object.assign(issue.pull, { stack: { base: { ref: "trunk" } } }), "stacked"],
-  ["a base that moved", { requireUpToDate: true }, ({ hub }) => hub.commit(SHOP, "main", { a: "1" }), "origin/main"],
+  ["a base that moved", { requireUpToDate: true }, ({ hub }) => hub.commit(SHOP, "main", { a: "1" }), "mergeBase"],
   [
     "an unseen failure",
     { fineGrained: true },
@@ -136,12 +136,20 @@ test("a merge whose result cannot be read is pending, not failed", async () => {
   expect((await merge()).status).toBe("merged");
 });
 
-test.each([SHOP, "ada/shop"])("the steps for a conflict in %s work, whatever the base is called", async (source) => {
-  const base = "it's$(id>ran)";
+test("the steps for a conflict name the pull request's own base", async () => {
+  const { hub, call } = await setUp();
+  hub.commit(SHOP, "release", { "fix.txt": "other\n" });
+  const { pull } = hub.addPull(SHOP, { head: "acme:fix", base: "release" });
+  const { error } = await call("merge", { number: 1, commit: pull.sha });
+  expect(error).toMatch(/repository_prepare acme\/shop with branch "fix", base "release" and mergeBase: true/i);
+});
+
+test("the steps for a conflict in a fork work, whatever the base is called", async () => {
+  const [source, base] = ["ada/shop", "it's$(id>ran)"];
   const { hub, call } = await setUp({ private: false });
-  if (source !== SHOP) hub.addRepository(source, { forkOf: SHOP });
+  hub.addRepository(source, { forkOf: SHOP });
   hub.commit(SHOP, base, { "fix.txt": "other\n" });
-  const { pull } = hub.addPull(SHOP, { head: `${source.split("/")[0]}:fix`, base });
+  const { pull } = hub.addPull(SHOP, { head: "ada:fix", base });
   const { error } = await call("merge", { number: 1, commit: pull.sha });
   expect(error.toLowerCase()).toContain(`repository_prepare ${source} with branch "fix"`);
 

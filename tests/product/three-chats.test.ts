@@ -52,7 +52,8 @@ test.each(BACKENDS)(
 
     async function chat(tools, index) {
       const branch = `limit-${index}`;
-      const { sandbox, worktree } = await tools.prepare(repository, branch);
+      // Its dependencies would come from the registry, and the check needs none.
+      const { sandbox, worktree } = await tools.prepare(repository, branch, { setup: false });
       const limit = `${31 + index}_000`;
       const check = `node -e 'import("./src/report.ts").then(({ RESULT_CHARS }) => process.exit(RESULT_CHARS - ${limit} ? 1 : 0))'`;
       expect((await tools.exec(sandbox, check)).exitCode).toBe("1");
