@@ -78,8 +78,8 @@ async function takeTurns(contenders, call) {
 
 async function quota({ github, http }) {
   const { sandbox, sandboxId } = await http.prepare(addTree(github, 5000));
-  // Counting .git first leaves out the packs that the store shares with it.
-  const measure = `du -sk workspaces/*/*/.git .railway-sandbox-mcp/undo | tail -1 | cut -f1`;
+  // Counting .git first leaves out the packs that the store shares with it. Files vanish while it is trimmed.
+  const measure = `du -sk workspaces/*/*/.git .railway-sandbox-mcp/undo 2>/dev/null | tail -1 | cut -f1`;
   const sizeNow = async () => 1024 * Number((await http.exec(sandboxId, measure)).body);
   let [peak, written, last] = [0, 0, undefined];
   for (let step = 1; step <= STEPS; step++) {
